@@ -1,0 +1,2 @@
+# Images are only resized.
+mirror: false

@@ -1,0 +1,136 @@
+"""Augmentation settings, under Caffe's names. A stage that is unset is skipped."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from ssdc.config.network import Side
+from ssdc.config.schema import NON_EMPTY, Count, NonNegative, Positive, Range, Share
+from ssdc.diagnostics import SsdcError
+
+Scale = Annotated[float, Range(0, 1, above_low=True)]
+Level = Annotated[int, Range(0, 255)]
+Colour = tuple[Level, Level, Level]
+Interpolation = Literal["LINEAR", "AREA", "NEAREST", "CUBIC", "LANCZOS4"]
+
+
+def _check_order(settings: object, key: str, low: str, high: str) -> None:
+    lowest, highest = getattr(settings, low), getattr(settings, high)
+    if lowest > highest:
+        raise SsdcError(
+            "out-of-range", f"{low} is {lowest}, above {high} at {highest}", key, help=f"set {key}.{high}={lowest}"
+        )
+
+
+@dataclass(frozen=True)
+class Distort:
+    brightness_prob: Share = 0
+    brightness_delta: NonNegative = 0
+    contrast_prob: Share = 0
+    contrast_lower: NonNegative = 0
+    contrast_upper: NonNegative = 0
+    saturation_prob: Share = 0
+    saturation_lower: NonNegative = 0
+    saturation_upper: NonNegative = 0
+    hue_prob: Share = 0
+    hue_delta: NonNegative = 0
+    random_order_prob: Share = 0
+
+
+@dataclass(frozen=True)
+class Expand:
+    prob: Share = 1
+    max_expand_ratio: Annotated[float, Range(1, 100)] = 1
+
+
+@dataclass(frozen=True)
+class Sampler:
+    min_scale: Scale = 1
+    max_scale: Scale = 1
+    min_aspect_ratio: Positive = 1
+    max_aspect_ratio: Positive = 1
+    max_trials: Annotated[int, Range(1, 10_000)] = 100
+    max_sample: Count | None = None
+    use_original_image: bool = True
+    min_jaccard_overlap: Share | None = None
+    max_jaccard_overlap: Share | None = None
+    min_sample_coverage: Share | None = None
+    max_sample_coverage: Share | None = None
+    min_object_coverage: Share | None = None
+    max_object_coverage: Share | None = None
+
+
+@dataclass(frozen=True)
+class Jitter:
+    """A window of about the image's size: scaled by e^±zoom, stretched by e^±stretch, moved by ±shift."""
+
+    zoom: Annotated[float, Range(0, 2)] = 0
+    stretch: Annotated[float, Range(0, 2)] = 0
+    shift: Annotated[float, Range(0, 0.5)] = 0
+
+
+@dataclass(frozen=True)
+class Emit:
+    emit_type: Literal["CENTER", "MIN_OVERLAP"] = "CENTER"
+    emit_overlap: Share = 0
+
+
+@dataclass(frozen=True)
+class Resize:
+    prob: Share = 1
+    resize_mode: Literal["WARP", "FIT_LARGE_SIZE_AND_PAD", "FIT_SMALL_SIZE"] = "WARP"
+    height: Side | None = None  # the input size, unless a fixed crop follows
+    width: Side | None = None
+    height_scale: Count | None = None
+    width_scale: Count | None = None
+    interp_mode: Annotated[tuple[Interpolation, ...], NON_EMPTY] = ("LINEAR",)
+    pad_mode: Literal["CONSTANT", "MIRRORED", "REPEAT_NEAREST"] = "CONSTANT"
+    pad_value: Colour = (0, 0, 0)
+
+
+@dataclass(frozen=True)
+class SaltPepper:
+    value: Colour
+    fraction: Share = 0
+
+
+@dataclass(frozen=True)
+class Noise:
+    prob: Share = 1
+    decolorize: bool = False
+    gauss_blur: bool = False
+    hist_eq: bool = False
+    clahe: bool = False
+    jpeg: Annotated[int, Range(-1, 100)] = -1
+    erode: bool = False
+    posterize: bool = False
+    inverse: bool = False
+    saltpepper: SaltPepper | None = None
+    convert_to_hsv: bool = False
+    convert_to_lab: bool = False
+
+
+@dataclass(frozen=True)
+class Augment:
+    distort: Distort | None = None
+    expand: Expand | None = None
+    batch_sampler: dict[str, Sampler] = field(default_factory=dict)
+    jitter: Jitter | None = None
+    emit_constraint: Emit | None = None
+    resize: Resize = Resize()
+    noise: Noise | None = None
+    crop_size: Side | None = None
+    crop_h: Side | None = None
+    crop_w: Side | None = None
+    mirror: bool = False
+
+    def __post_init__(self) -> None:
+        for quality in ("contrast", "saturation") if self.distort else ():
+            _check_order(self.distort, "augment.distort", f"{quality}_lower", f"{quality}_upper")
+        for name, sampler in self.batch_sampler.items():
+            for quality in ("scale", "aspect_ratio") if sampler else ():
+                _check_order(sampler, f"augment.batch_sampler.{name}", f"min_{quality}", f"max_{quality}")
+
+    @property
+    def crop(self) -> tuple[int, int] | None:
+        height, width = self.crop_h or self.crop_size, self.crop_w or self.crop_size
+        return (height, width) if height and width else None

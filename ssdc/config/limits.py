@@ -1,0 +1,20 @@
+"""Input past these limits is refused at once. Each is far above real use; docs/limits.md lists them."""
+
+INPUT_SIDE = 8192
+CLASSES = 10_000
+LAYERS = 20_000
+REPEATS = 1000
+NESTING = 16
+CHANNELS = 65_536
+ANCHORS = 10_000_000
+ANCHORS_PER_CELL = 256
+
+YAML_MB = 1
+YAML_VALUES = 200_000
+YAML_DEPTH = 32
+LABEL_FILE_MB = 32
+LABEL_TABLE_MB = 4096
+SYMBOL_MB = 32
+WEIGHTS_MB = 2048
+IMAGE_PIXELS = 170_000_000
+FOLDER_DEPTH = 32

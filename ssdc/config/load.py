@@ -1,0 +1,176 @@
+"""Compose settings with Hydra. Nothing past this module sees a `DictConfig`."""
+
+import copy
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import yaml
+from hydra import compose, initialize_config_dir
+from hydra.core.global_hydra import GlobalHydra
+from hydra.errors import HydraException
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from ssdc.config import overrides, yaml_files
+from ssdc.config.schema import plain, typed
+from ssdc.config.settings import Settings
+from ssdc.diagnostics import SsdcError, first_line, suggest
+
+_PACKAGE = Path(__file__).parents[1]
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+OF_ONE_COMMAND = ("out", "overwrite", "resume")
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for: overrides, a folder of their own presets, and a saved config to start from."""
+
+    words: Sequence[str] = ()
+    config_dir: Path | None = None
+    config: Path | None = None
+
+    @property
+    def given(self) -> dict[str, str]:
+        return dict(map(overrides.split, self.words))
+
+    def with_default(self, key: str, value: str) -> "Request":
+        return self if key in self.given or self.config else replace(self, words=[f"{key}={value}", *self.words])
+
+    def settings(self, base: Mapping[str, Any] | None = None) -> Settings:
+        """The overrides laid on `base` where there is one, else on the defaults."""
+        if self.config:
+            base = yaml_files.load(self.config)
+        given = self.given
+        unchosen = [f"~{group}" for group in ("network", "dataset", "recipe") if base and group not in given]
+        values = self._compose(unchosen)
+        if "search" in given or any(key.startswith("hydra/") for key in given):
+            raise SsdcError("override", "sweepers and launchers run only in a sweep", help="add -m")
+        if base:
+            values = _overlay(_without_replaced(base, given), values)
+        return typed(Settings, values, "")
+
+    def search_path(self) -> list[str]:
+        """The override that shows Hydra the user's folders, which are checked first."""
+        folders = self._folders()
+        for folder in folders:
+            _check_folder(folder)
+        for group, choices in self.given.items():
+            known = presets(group, *folders) if group in overrides.GROUPS else None
+            if known is not None and not set(choices.split(",")) & set(known) and "(" not in choices:
+                raise SsdcError(
+                    f"unknown-{group}",
+                    f"there is no {group} called `{choices}`",
+                    group,
+                    note=f"your own go in DIR/{group}/NAME.yaml, with --config-dir DIR",
+                    help=suggest(choices, known, group + "={}"),
+                )
+        quoted = ",".join(overrides.quote(f"file://{folder.absolute()}") for folder in folders)
+        return [f"hydra.searchpath=[{quoted}]"] if folders else []
+
+    def for_hydra(self, sweep: bool = False) -> list[str]:
+        words = [word for word in self.words if overrides.split(word)[0] != "hydra.searchpath"]
+        return [*(overrides.for_hydra(word, sweep) for word in words), *self.search_path()]
+
+    def _folders(self) -> list[Path]:
+        listed = re.findall(r"[^\[\],'\"]+", self.given.get("hydra.searchpath", ""))
+        folders = [Path(entry.strip().removeprefix("file://")) for entry in listed if entry.strip()]
+        return [self.config_dir, *folders] if self.config_dir else folders
+
+    def _compose(self, more: list[str]) -> dict[str, Any]:
+        with hydra_errors(), own_hydra(), initialize_config_dir(str(CONF), version_base="1.3"):
+            config = compose("config", [*more, *self.for_hydra()])
+            values: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+        if "network" in self.given and isinstance(values.get("network"), dict):
+            values["network"]["name"] = self.given.get("network.name", self.given["network"])
+        return dict(values)
+
+
+def presets(group: str, *folders: Path) -> list[str]:
+    return sorted(path.stem for folder in (CONF, *folders) for path in (folder / group).glob("*.yaml"))
+
+
+def presets_with_weights() -> list[str]:
+    """The presets that name pretrained weights, the default one first."""
+    default = next(
+        entry["network"] for entry in yaml_files.load(CONF / "config.yaml")["defaults"] if "network" in entry
+    )
+    named = [name for name in presets("network") if "\npretrained:" in (CONF / f"network/{name}.yaml").read_text()]
+    return sorted(named, key=lambda name: name != default)
+
+
+def stored(settings: Settings) -> dict[str, Any]:
+    """The settings as they go into `config.yaml` and model files."""
+    return {key: value for key, value in plain(settings).items() if key not in OF_ONE_COMMAND}
+
+
+@contextmanager
+def own_hydra() -> Iterator[None]:
+    """Set aside the Hydra instance of a calling application, since there can be only one."""
+    theirs = copy.copy(GlobalHydra.instance())
+    GlobalHydra.instance().clear()
+    try:
+        yield
+    finally:
+        GlobalHydra.set_instance(theirs)
+
+
+@contextmanager
+def hydra_errors() -> Iterator[None]:
+    try:
+        yield
+    except yaml.YAMLError as error:
+        raise yaml_files.syntax_error(error) from None
+    except (HydraException, OmegaConfBaseException, ValueError, RecursionError) as error:
+        if "Ambiguous value" in str(error) or "multirun" in str(error):
+            remedy = "add -m to sweep over the values, or write a list as [a,b]"
+        else:
+            remedy = "correct that value; a list is written [a,b] and odd text is quoted"
+        where = getattr(error, "override", "") or getattr(error, "full_key", "")
+        cause = first_line(error.__cause__) if error.__cause__ else ""
+        note = cause if cause != first_line(error) else ""
+        raise SsdcError("config", first_line(error), str(where).lstrip("+"), note=note, help=remedy) from None
+
+
+def _check_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        raise SsdcError("missing-file", "there is no such config folder", folder, help="check the path")
+    for group in overrides.GROUPS:
+        for path in (folder / group).rglob("*.yaml"):
+            if (CONF / path.relative_to(folder)).exists():
+                raise SsdcError(
+                    "shadowed",
+                    f"ssdc has its own {group} called `{path.stem}`, which would hide this one",
+                    path,
+                    help=f"rename the file, for example to my_{path.name}",
+                )
+            # From another package a file could set Hydra's `_target_` keys, and so run code.
+            if re.search(r"@\s*(package|_global_|hydra)", yaml_files.checked_text(path)) and group in (
+                "network",
+                "dataset",
+            ):
+                raise SsdcError("config", f"a {group} file may set only its own keys", path, help="remove the @package")
+
+
+def _without_replaced(base: Mapping[str, Any], given: Mapping[str, str]) -> dict[str, Any]:
+    """Choosing a group, or other data, replaces what was stored and does not merge with it."""
+    replaced = {key for key in given if key in overrides.GROUPS} | set(OF_ONE_COMMAND)
+    if "recipe" in given:
+        replaced |= {"augment", "loss", "train", "detect", "eval"}
+    if "dataset.root" in given:
+        replaced.add("dataset")
+    if "network" in given:
+        replaced.add("data_shape")
+    kept = {key: value for key, value in base.items() if key not in replaced}
+    if "dataset" in given and "dataset.root" not in given and given["dataset"] != "shapes":
+        kept["dataset"] = {"root": base.get("dataset", {}).get("root")}
+    return kept
+
+
+def _overlay(base: Any, top: Any) -> Any:
+    if isinstance(base, Mapping) and isinstance(top, Mapping):
+        return {**base, **{key: _overlay(base.get(key), value) for key, value in top.items()}}
+    return top

@@ -1,0 +1,76 @@
+"""A network file, typed as far as it can be before its blocks are expanded."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from ssdc.config import limits
+from ssdc.config.schema import NON_EMPTY, Count, NonNegative, Positive, Range
+
+Side = Annotated[int, Range(1, limits.INPUT_SIDE)]
+Size = tuple[Side, Side]  # height, width
+Channels = Annotated[int, Range(1, limits.CHANNELS)]
+Lengths = Annotated[tuple[Positive, ...], NON_EMPTY]
+Table = dict[str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Input:
+    """The network sees `(pixel / 255 - mean) / std`, with its channels in `order`."""
+
+    mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
+    std: tuple[Positive, Positive, Positive] = (0.229, 0.224, 0.225)
+    order: Literal["RGB", "BGR"] = "RGB"
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    source: str  # a model id on the hub, or a .safetensors file
+    rules: dict[str, Any] = field(default_factory=lambda: {"<layer>": "<layer>"})
+    input: Input = Input()
+
+
+@dataclass(frozen=True)
+class Tap:
+    """A layer that gets a detection head, and its anchors in one of three forms."""
+
+    name: str | None = None
+    optional: bool = False
+    normalize: Positive | None = None
+    fix_scale: bool = False
+    interm_layer: Channels | None = None
+
+    sizes: Lengths | None = None
+    min_size: Lengths | None = None
+    max_size: Lengths | None = None
+    boxes: Annotated[tuple[tuple[Positive, Positive], ...], NON_EMPTY] | None = None
+
+    ratios: Lengths = (1.0,)
+    aspect_ratio: tuple[Positive, ...] | None = None
+    flip: bool = True
+    step: Positive | None = None
+    step_h: Positive | None = None
+    step_w: Positive | None = None
+    offset: tuple[NonNegative, NonNegative] = (0.5, 0.5)
+    img_size: Count | None = None
+    img_h: Count | None = None
+    img_w: Count | None = None
+    clip: bool = False
+    variance: tuple[Positive, Positive, Positive, Positive] | None = None
+
+
+@dataclass(frozen=True)
+class Network:
+    name: str = "network"
+    data_shape: Size = (300, 300)
+    tested_sizes: tuple[Side, ...] | None = None
+    legacy: str | None = None  # the preset to use instead
+    fit_anchors: bool = False
+    stem: str | None = None  # a pattern for the first layers, which a recipe may freeze
+    pretrained: Pretrained | None = None
+    op_defaults: Table = field(default_factory=dict)
+    blocks: dict[str, Table] = field(default_factory=dict)
+    backbone: Table = field(default_factory=dict)
+    extras: Table = field(default_factory=dict)
+    tap_defaults: dict[str, Any] = field(default_factory=dict)
+    taps: Table = field(default_factory=dict)
+    variants: Table = field(default_factory=dict)

@@ -1,0 +1,119 @@
+"""Every key that a command takes. docs/keys.md explains them."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from ssdc.config import limits
+from ssdc.config.augment import Augment
+from ssdc.config.loss import Loss
+from ssdc.config.network import Input, Network, Size
+from ssdc.config.schema import NON_EMPTY, Count, Natural, NonNegative, Positive, Range, Share
+
+Cap = Annotated[int, Range(-1)]  # -1 for none
+Format = Literal["auto", "voc", "coco", "yolo", "csv", "lst", "rec", "caffe", "shapes"]
+
+
+@dataclass(frozen=True)
+class Data:
+    format: Format = "auto"
+    root: str | None = None
+    train: str | None = None
+    val: str | None = None
+    names: str | None = None
+    holdout: Annotated[float, Range(0, 0.9)] = 0.15
+    train_images: Count = 800  # of `shapes`
+    val_images: Count = 200
+
+    @property
+    def given(self) -> bool:
+        return bool(self.root or self.train or self.val) or self.format != "auto"
+
+
+@dataclass(frozen=True)
+class Train:
+    epochs: Count | None = None  # unset: from `iterations`, else from the size of the data
+    iterations: Count | None = None
+    batch_size: Count = 8
+    accumulate: Count = 1
+
+    optimizer: Literal["adamw", "sgd"] = "adamw"
+    lr: Positive | None = None  # unset: by whether training starts from weights
+    momentum: Annotated[float, Range(0, 0.9999)] = 0.9
+    weight_decay: NonNegative = 0
+    schedule: Literal["cosine", "step"] = "cosine"
+    warmup: Natural = 0
+    milestones: tuple[Share, ...] = ()
+    gamma: Share = 0.1
+
+    backbone_lr_mult: NonNegative = 1
+    backbone_bias_lr_mult: NonNegative = 1
+    bias_lr_mult: NonNegative = 1
+    gamma_wd_mult: NonNegative = 0
+    scale_wd_mult: NonNegative = 0
+    initializer: Literal["he", "fan_in", "fan_average"] = "he"
+
+    freeze: str | None = None
+    freeze_stem: bool = False
+    freeze_statistics: bool = False
+
+    eval_every: Count | None = None
+    patience: Count | None = None
+    workers: Natural | None = None
+    cache_mb: Natural = 2048
+    stall_seconds: Positive = 120
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    compile: bool | None = None
+
+    def multipliers(self, role: str, in_backbone: bool) -> tuple[float, float]:
+        """What the rate and the decay are multiplied by for a parameter, such as a `weight` or a `bias`."""
+        bias = self.backbone_bias_lr_mult if in_backbone else self.bias_lr_mult
+        rate = (self.backbone_lr_mult if in_backbone else 1) * (bias if role == "bias" else 1)
+        return rate, {"weight": 1, "gamma": self.gamma_wd_mult, "scale": self.scale_wd_mult}.get(role, 0)
+
+
+@dataclass(frozen=True)
+class Detect:
+    confidence_threshold: Annotated[float, Range(-1, 1)] = 0.01
+    nms_threshold: Share = 0.45
+    eta: Annotated[float, Range(0, 1, above_low=True)] = 1
+    top_k: Cap | None = None  # unset: from the most crowded training image
+    keep_top_k: Cap | None = None
+    best_class_only: bool = True
+    force_suppress: bool = False
+    clip: bool = True
+
+
+@dataclass(frozen=True)
+class Eval:
+    metric: Literal["voc", "voc07", "integral", "coco"] = "voc"
+    iou: Annotated[float, Range(0, 1, above_low=True)] = 0.5
+    plus_one: bool = False
+    evaluate_difficult_gt: bool = False
+    strict_iou: bool = False
+
+
+@dataclass(frozen=True)
+class Settings:
+    data_shape: Size | None = None
+    num_classes: Annotated[int, Range(1, limits.CLASSES)] | None = None
+    seed: Annotated[int, Range(0, 2**32)] = 0
+    recipe: str = "fast"
+    backend: Literal["mxnet", "torch", "onnxruntime", "openvino"] | None = None
+    device: Annotated[tuple[str, ...], NON_EMPTY] = ("cpu",)
+    threads: Annotated[int, Range(1, 1024)] | None = None
+    out: str | None = None
+    overwrite: bool = False
+    init: str | None = None
+    resume: str | None = None
+    dataset: Data = Data()
+    input: Input = Input()
+    augment: Augment = field(default_factory=Augment)
+    loss: Loss = Loss()
+    train: Train = Train()
+    detect: Detect = Detect()
+    eval: Eval = Eval()
+    network: Network = field(default_factory=Network)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.data_shape or self.network.data_shape

@@ -1,0 +1,74 @@
+"""Reading with limits, and writing so that a file is either whole or untouched."""
+
+import itertools
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ssdc.diagnostics import RunError, SsdcError
+
+MEGABYTE = 1 << 20
+
+
+def read_bytes(path: Path, limit_mb: int) -> bytes:
+    if not path.is_file():
+        raise SsdcError("missing-file", "there is no such file", path, help="check the path")
+    if path.stat().st_size > limit_mb * MEGABYTE:
+        raise SsdcError("limit", f"the file is over the limit of {limit_mb:,} MB", path, help="split it up")
+    return path.read_bytes()
+
+
+def read_text(path: Path, limit_mb: int) -> str:
+    try:
+        return read_bytes(path, limit_mb).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise SsdcError(
+            "encoding", f"the file is not UTF-8 text (see byte {error.start})", path, help="save it as UTF-8"
+        ) from None
+
+
+def read_json(path: Path, limit_mb: int) -> Any:
+    try:
+        return json.loads(read_text(path, limit_mb))
+    except (ValueError, RecursionError) as error:
+        raise SsdcError("syntax", f"the file is not valid JSON: {error}", path, help="export it again") from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path to write, which becomes `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        yield scratch
+        if scratch.is_file():
+            with scratch.open("rb+") as written:
+                os.fsync(written.fileno())
+        scratch.replace(path)
+    except OSError as error:
+        raise RunError(
+            "write", f"cannot write: {error.strerror}", path, help="make room there, or write somewhere else"
+        ) from None
+    finally:
+        if scratch.is_dir():
+            shutil.rmtree(scratch)
+        scratch.unlink(missing_ok=True)
+
+
+def write(path: Path, content: str | bytes) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def new_folder(stem: Path) -> Path:
+    """Create and return the first of `stem`, `stem-2`, `stem-3`... that does not exist."""
+    for number in itertools.count(1):
+        folder = stem if number == 1 else stem.with_name(f"{stem.name}-{number}")
+        if not folder.exists():
+            folder.mkdir(parents=True)
+            return folder
+    raise AssertionError

@@ -1,0 +1,231 @@
+"""Expand a network's tables, with their blocks and repeats, into plain layers."""
+
+from collections import ChainMap, Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any
+
+from ssdc.config import limits
+from ssdc.config.network import Channels, Network, Table
+from ssdc.config.schema import Range, convert, typed, unknown_key
+from ssdc.diagnostics import SsdcError, suggest
+from ssdc.ir import placeholders
+from ssdc.ir.graph import INPUT, Node, Part
+from ssdc.ir.ops import LAYERS, Conv, Padding, Pair, Relu
+
+Repeat = Annotated[int, Range(1, limits.REPEATS)]
+STRUCTURE = ("op", "name", "from", "repeat", "first", "after")
+
+
+@dataclass(frozen=True)
+class Extra:
+    """SSD's added pair: a 1x1 convolution that narrows, then a 3x3 one, each with a ReLU."""
+
+    filters: Channels
+    stride: Pair = (2, 2)
+    pad: Padding = (1, 1)
+    min_filter: Channels = 128
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A `from`, looked up once every layer exists."""
+
+    name: str
+    scope: "Scope"
+    key: str
+
+
+Source = str | Reference  # a str is a node's name
+Scope = ChainMap[str, list[Source]]
+
+
+@dataclass(frozen=True)
+class Fields:
+    """Values, and for each the key where the user wrote it."""
+
+    values: dict[str, Any] = field(default_factory=dict)
+    keys: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def at(cls, key: str, values: Mapping[str, Any] | None) -> "Fields":
+        return cls(dict(values or {}), {name: f"{key}.{name}" for name in values or {}})
+
+    def __or__(self, other: "Fields") -> "Fields":
+        return Fields(self.values | other.values, self.keys | other.keys)
+
+    def get(self, name: str, hint: Any, default: Any = None) -> Any:
+        value = self.values.get(name)
+        return default if value is None else convert(hint, value, self.keys[name])
+
+    def arguments(self) -> dict[str, Any]:
+        return {name: value for name, value in self.values.items() if name not in STRUCTURE and value is not None}
+
+
+@dataclass(frozen=True)
+class Call:
+    """Where a table is being expanded."""
+
+    part: Part
+    entry: str = ""  # the key of the top-level entry
+    prefix: str = ""
+    arguments: Fields = field(default_factory=Fields)
+    blocks: tuple[str, ...] = ()
+
+
+class Expansion:
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self.layers: list[tuple[Node, list[Source]]] = []
+        self.scope: Scope = ChainMap({"input": [INPUT]})
+        self._uses: Counter[str] = Counter()
+        self._ops = [*LAYERS, "extra", *(name for name, block in network.blocks.items() if block)]
+        for op in network.op_defaults:
+            if op not in self._ops:
+                raise unknown_key(f"network.op_defaults.{op}", network.op_defaults[op], self._ops)
+        end = self._table(network.backbone, "network.backbone", [INPUT], self.scope, Call("backbone"))
+        self._table(network.extras, "network.extras", end, self.scope, Call("extras"))
+
+    def _table(self, table: Table, key: str, above: list[Source], scope: Scope, call: Call) -> list[Source]:
+        for entry in _in_order(table, key):
+            entry_key = f"{key}.{entry}"
+            if entry in scope.maps[0]:
+                raise SsdcError("name-clash", f"the key `{entry}` is already taken", entry_key, help="rename it")
+            inner = replace(call, entry=call.entry or entry_key)
+            above = scope[entry] = self._entry(
+                entry, Fields.at(entry_key, table[entry]), entry_key, above, scope, inner
+            )
+        return above
+
+    def _entry(self, entry: str, own: Fields, key: str, above: list[Source], scope: Scope, call: Call) -> list[Source]:
+        op = self._op(own, key, call)
+        # Defaults meant for a backbone's convolutions, such as no bias, would be wrong in the extras.
+        defaults = None if (op, call.part) == ("conv", "extras") else self.network.op_defaults.get(op)
+        written = Fields.at(f"network.op_defaults.{op}", defaults) | own
+        repeat = self._filled(written, call.arguments, call, only="repeat").get("repeat", Repeat, 1)
+        first = Fields.at(written.keys.get("first", key), written.get("first", dict[str, Any]))
+        for index in range(1, repeat + 1):
+            counters = {"n": self._uses[op]}
+            if "repeat" in written.values or "i" not in call.arguments.values:
+                counters["i"] = index
+            self._uses[op] += 1
+            arguments = call.arguments | Fields(counters)
+            fields = self._filled(written | first if index == 1 else written, arguments, call)
+            if index == 1 and (sources := fields.get("from", tuple[str, ...])):
+                above = [Reference(source, scope, fields.keys["from"]) for source in sources]
+            name = fields.get("name", str, call.prefix + entry + (f"_{index}" if repeat > 1 else ""))
+            if self.network.blocks.get(op):
+                given = fields | Fields({"name": name, "i": arguments.values["i"]})
+                above = self._block(op, given, key, above, scope, replace(call, prefix=f"{name}_"))
+            else:
+                above = self._layer(op, name, fields, key, above, call)
+        return above
+
+    def _op(self, own: Fields, key: str, call: Call) -> str:
+        fields = self._filled(own, call.arguments, call, only="op")
+        op: str | None = fields.get("op", str, "extra" if call.part == "extras" and not call.blocks else None)
+        if op is None:
+            siblings = [name for name in self.network.backbone if f"network.backbone.{name}" != key]
+            raise SsdcError(
+                "missing-key",
+                "this entry has no `op`",
+                key,
+                note=f"if it is misspelt, {suggest(key.rpartition('.')[2], siblings)}",
+                help=f"give it an op, or remove it with {key}=null",
+            )
+        if op not in self._ops:
+            where = fields.keys["op"]
+            raise SsdcError(
+                "unknown-op", f"there is no op or block `{op}`", where, help=suggest(op, self._ops, where + "={}")
+            )
+        return op
+
+    def _filled(self, fields: Fields, arguments: Fields, call: Call, only: str = "") -> Fields:
+        filled = Fields()
+        known = {name: value for name, value in arguments.values.items() if value is not None}
+        for name, value in fields.values.items():
+            if name == "first" or only not in ("", name):
+                continue
+            try:
+                filled.values[name] = placeholders.fill(value, known)
+            except KeyError as missing:
+                raise SsdcError(
+                    "missing-argument",
+                    f"`{value}` needs the argument `{missing.args[0]}`",
+                    fields.keys[name],
+                    help=f"set {call.entry}.{missing.args[0]}=1, or the value that you mean",
+                ) from None
+            except ValueError:
+                raise SsdcError(
+                    "wrong-type",
+                    f"`{value}` adds to something that is not a whole number",
+                    fields.keys[name],
+                    help="remove the + or -",
+                ) from None
+            # A field that only hands an argument on is blamed on the caller.
+            handed = placeholders.PLACEHOLDER.fullmatch(value) if isinstance(value, str) else None
+            filled.keys[name] = arguments.keys.get(handed[1], fields.keys[name]) if handed else fields.keys[name]
+        return filled
+
+    def _block(self, op: str, given: Fields, key: str, above: list[Source], scope: Scope, call: Call) -> list[Source]:
+        if op in call.blocks or len(call.blocks) >= limits.NESTING:
+            problem = "uses itself" if op in call.blocks else f"is nested over {limits.NESTING} deep"
+            raise SsdcError(
+                "recursive-block" if op in call.blocks else "limit",
+                f"the block `{op}` {problem}",
+                key,
+                note=" > ".join([*call.blocks, op]),
+                help=f"use `repeat` to chain copies, or remove this entry with {key}=null",
+            )
+        block = self.network.blocks[op]
+        taken = placeholders.names_in(block)
+        for name, value in given.arguments().items():
+            if name not in taken and name != "i":
+                raise unknown_key(given.keys[name], value, [*sorted(taken - {"i", "n"}), *STRUCTURE])
+        inner = replace(call, arguments=given, blocks=(*call.blocks, op))
+        return self._table(block, f"network.blocks.{op}", above, scope.new_child({"input": above}), inner)
+
+    def _layer(self, op: str, name: str, fields: Fields, key: str, above: list[Source], call: Call) -> list[Source]:
+        def locate(field: str) -> str:
+            return fields.keys.get(field, f"{key}.{field}")
+
+        origins = {field: locate(field) for field in ("name", "from", *fields.values)}
+        if op == "extra":
+            extra = typed(Extra, fields.arguments(), key, locate)
+            steps = {
+                f"{name}_conv_1x1_conv": Conv(filters=max(extra.min_filter, extra.filters // 2), kernel=(1, 1)),
+                f"{name}_conv_1x1_relu": Relu(),
+                f"{name}_conv_3x3_conv": Conv(filters=extra.filters, kernel=(3, 3), stride=extra.stride, pad=extra.pad),
+                f"{name}_conv_3x3_relu": Relu(),
+            }
+        else:
+            steps = {name: typed(LAYERS[op], fields.arguments(), key, locate)}
+        for node_name, node_op in steps.items():
+            self.layers.append((Node(node_name, node_op, key=call.entry, part=call.part, origins=origins), above))
+            above = [node_name]
+        if max(len(self.layers), self._uses.total() // limits.NESTING) > limits.LAYERS:
+            raise SsdcError("limit", f"the network has over {limits.LAYERS:,} layers", call.entry, help="repeat less")
+        return above
+
+
+def _in_order(table: Table, key: str) -> list[str]:
+    """The table's live entries, each one that has `after` moved behind the entry that it names."""
+    live = {name: entry for name, entry in table.items() if entry is not None}
+    followers: dict[str | None, list[str]] = {}
+    for name, entry in live.items():
+        after = entry.get("after")
+        if after is not None and convert(str, after, f"{key}.{name}.after") not in table:
+            where = f"{key}.{name}.after"
+            raise SsdcError(
+                "unknown-layer", f"there is no entry `{after}`", where, help=suggest(after, live, where + "={}")
+            )
+        followers.setdefault(after, []).append(name)
+    ordered = []
+    waiting = [name for name in reversed(table) if name not in live or live[name].get("after") is None]
+    while waiting:
+        ordered.append(waiting.pop())
+        waiting += reversed(followers.get(ordered[-1], []))
+    if stuck := sorted(live.keys() - set(ordered)):
+        where = f"{key}.{stuck[0]}.after"
+        raise SsdcError("cycle", f"{', '.join(stuck)} come after one another", where, help=f"set {where}=null")
+    return [name for name in ordered if name in live]

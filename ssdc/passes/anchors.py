@@ -1,0 +1,109 @@
+"""Sort the levels and give each its grid of anchors."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ssdc.boxes.anchors import Grid, Priors
+from ssdc.config import limits
+from ssdc.config.network import Network, Tap
+from ssdc.config.schema import Positive, convert, spell
+from ssdc.diagnostics import SsdcError
+from ssdc.ir.graph import Graph, Level
+
+FORMS = ("sizes", "min_size", "boxes")
+SIZE_RANGE_START = 0.1
+CAFFE_VARIANCE = (0.1, 0.1, 0.1, 0.1)
+
+
+def sort_levels(graph: Graph) -> Graph:
+    """Largest map first, and ties in layer order."""
+    position = {node.name: index for index, node in enumerate(graph)}
+    levels = sorted(graph.levels, key=lambda level: (-math.prod(graph[level.source].shape[1:]), position[level.source]))
+    return Graph(graph, graph.outputs, levels)
+
+
+def has_head(tap: Tap) -> bool:
+    return not tap.optional or tap.boxes is not None
+
+
+def place_anchors(graph: Graph, network: Network) -> Graph:
+    levels = _with_size_range(list(graph.levels), network.tap_defaults.get("size_range"))
+    levels = [replace(level, grid=grid_of(level, graph)) for level in levels]
+    for level in levels:
+        if level.grid.per_cell > limits.ANCHORS_PER_CELL:
+            message = f"{level.grid.per_cell:,} anchors a cell are over the limit of {limits.ANCHORS_PER_CELL}"
+            raise SsdcError("limit", message, level.key, help="list fewer sizes or ratios")
+    if (total := sum(level.grid.count for level in levels)) > limits.ANCHORS:
+        message = f"{total:,} anchors are over the limit of {limits.ANCHORS:,}"
+        raise SsdcError("limit", message, "data_shape", help="use a smaller data_shape, or tap coarser layers")
+    return Graph(graph, graph.outputs, levels)
+
+
+def grid_of(level: Level, graph: Graph) -> Grid:
+    tap, cells = level.tap, graph[level.source].shape[1:]
+    image = (tap.img_h or tap.img_size or graph.size[0], tap.img_w or tap.img_size or graph.size[1])
+    step = (tap.step_h or tap.step or image[0] / cells[0], tap.step_w or tap.step or image[1] / cells[1])
+    variance = tap.variance or (CAFFE_VARIANCE if tap.min_size else Grid.variance)
+    return Grid(_priors(tap, level.key, image[0]), cells, image, step, tap.offset, tap.clip, variance)
+
+
+def _priors(tap: Tap, key: str, height: int) -> tuple[Priors, ...]:
+    given = [form for form in FORMS if getattr(tap, form) is not None]
+    if len(given) > 1:
+        message = f"a tap gives its anchors in one form, and this one has {' and '.join(given)}"
+        raise SsdcError("two-forms", message, key, help=f"unset one, as in {key}.{given[0]}=null")
+    if not tap.min_size and (caffe_only := [n for n in ("max_size", "aspect_ratio") if getattr(tap, n) is not None]):
+        where = f"{key}.{caffe_only[0]}"
+        raise SsdcError("two-forms", f"`{caffe_only[0]}` goes with `min_size`", where, help=f"set {where}=null")
+    if tap.sizes:
+        return (Priors(tuple(size * height for size in tap.sizes), tap.ratios),)
+    if tap.boxes:
+        return tuple(Priors((math.sqrt(w * h),), (w / h,)) for w, h in tap.boxes)
+    if tap.min_size:
+        return _caffe_priors(tap, tap.min_size, key)
+    raise SsdcError(
+        "no-sizes",
+        "this tap has no `sizes`, `min_size` or `boxes`",
+        key,
+        help=f"set {key}.sizes=[0.2,0.3] or size all such taps with network.tap_defaults.size_range=[0.2,0.9]",
+    )
+
+
+def _caffe_priors(tap: Tap, min_size: tuple[float, ...], key: str) -> tuple[Priors, ...]:
+    # Caffe truncates sizes, and its weights were trained against the truncated priors.
+    lows, highs = [int(size) for size in min_size], [int(size) for size in tap.max_size or ()]
+    if min(lows) < 1:
+        message = "min_size is in whole pixels, and so at least 1"
+        raise SsdcError("out-of-range", message, f"{key}.min_size", help=f"for example, {key}.min_size=30")
+    if highs and (len(highs) != len(lows) or any(high <= low for low, high in zip(lows, highs, strict=True))):
+        raise SsdcError(
+            "out-of-range",
+            f"max_size {spell(highs)} needs one larger value for each of min_size {spell(lows)}",
+            f"{key}.max_size",
+            help=f"for example, {key}.max_size={spell([2 * low for low in lows])}",
+        )
+    ratios = [1.0]
+    for ratio in tap.ratios if tap.aspect_ratio is None else tap.aspect_ratio:
+        if all(abs(ratio - present) >= 1e-6 for present in ratios):
+            ratios += [ratio, 1 / ratio] if tap.flip else [ratio]
+    sizes = [(low, math.sqrt(low * highs[index])) if highs else (low,) for index, low in enumerate(lows)]
+    return tuple(Priors(pair, tuple(ratios)) for pair in sizes)
+
+
+def _with_size_range(levels: list[Level], size_range: object) -> list[Level]:
+    if size_range is None:
+        return levels
+    key = "network.tap_defaults.size_range"
+    low, high = convert(tuple[Positive, Positive], size_range, key)
+    if not low < high < 1:
+        message = f"expected 0 < low < high < 1, found {spell(size_range)}"
+        raise SsdcError("out-of-range", message, key, help=f"for example, {key}=[0.2,0.9]")
+    edges = [SIZE_RANGE_START, *np.linspace(low, high, len(levels) - 1).tolist(), high + SIZE_RANGE_START]
+    return [
+        level
+        if any(getattr(level.tap, form) for form in FORMS)
+        else replace(level, tap=replace(level.tap, sizes=(edges[index], edges[index + 1])))
+        for index, level in enumerate(levels)
+    ]

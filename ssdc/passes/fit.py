@@ -1,0 +1,123 @@
+"""Fit anchors to a dataset's boxes, and put each on the level that suits its size."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ssdc.boxes import geometry
+from ssdc.config.network import Network, Tap
+from ssdc.config.schema import typed
+from ssdc.ir.graph import Graph, Level
+from ssdc.passes.anchors import grid_of
+
+COVERED_IOU = 0.5
+ENOUGH_COVERAGE = 0.97
+CLUSTER_COUNTS = (8, 12, 18, 27)
+CELLS_ACROSS = (2.2, 3.3)  # an anchor should span this many strides, or objects slip between its neighbours
+CONTEXT = 1.5  # a level sees an object whole if its receptive field is this many times as long
+SAMPLE = 3000
+ANCHOR_KEYS = (
+    *("sizes", "min_size", "max_size", "boxes", "ratios", "aspect_ratio", "flip", "size_range", "clip"),
+    *("step", "step_h", "step_w", "offset", "img_size", "img_h", "img_w"),
+)
+
+
+def covered(levels: Iterable[Level], boxes: np.ndarray) -> np.ndarray:
+    """Which boxes have an anchor that matching would accept."""
+    grids = [level.grid for level in levels]
+    chunks = np.array_split(boxes, 1 + len(boxes) // 20_000)
+    best = [np.max([grid.best_overlap(chunk) for grid in grids], axis=0) for chunk in chunks]
+    return np.concatenate(best) >= COVERED_IOU
+
+
+def fit_anchors(network: Network, graph: Graph, boxes: np.ndarray, augmented: np.ndarray, floor: float) -> Network:
+    """The network with fitted taps, or as it is if no fit covers `floor` of the boxes.
+
+    `graph` has shapes and all taps, optional ones too. `augmented` holds boxes as training will see them.
+    """
+    sample = np.random.default_rng(0).permutation(augmented)[:SAMPLE]
+    log_sides = np.log(np.maximum(geometry.sides(sample) * graph.size[::-1], 1))
+    best, best_coverage = network, floor
+    for clusters in CLUSTER_COUNTS:
+        sides = np.unique(np.exp(_k_means(log_sides, clusters)).round(1), axis=0)
+        for cells_across in CELLS_ACROSS:
+            taps = _place(sides, graph, cells_across)
+            levels = [
+                replace(level, tap=typed(Tap, taps[level.entry], "")) for level in graph.levels if level.entry in taps
+            ]
+            levels = [replace(level, grid=grid_of(level, graph)) for level in levels]
+            coverage = covered(levels, boxes).mean()
+            # More anchors cost time, so a later candidate has to be clearly better.
+            if coverage >= best_coverage + (0 if best is network else 0.01):
+                best, best_coverage = _with_taps(network, taps), coverage
+            if best is not network and best_coverage >= ENOUGH_COVERAGE:
+                return best
+    return best
+
+
+def side_for_small_boxes(graph: Graph, boxes: np.ndarray) -> int:
+    """The input side at which nine boxes in ten are large enough for the finest tap on offer."""
+    finest = min(min(graph[level.source].stride) for level in graph.levels)
+    shorter = np.quantile(geometry.sides(boxes).min(axis=1), 0.1)
+    return 32 * math.ceil(2.5 * finest / shorter / 32)
+
+
+def _k_means(points: np.ndarray, clusters: int) -> np.ndarray:
+    """Lloyd's algorithm from seeded k-means++ starts, which give rare sizes a centre of their own."""
+    rng = np.random.default_rng(0)
+    centres = points[:1]
+    while len(centres) < clusters:
+        distance = _distances(points, centres).min(axis=1)
+        if distance.max() < 0.01:
+            break
+        centres = np.vstack([centres, points[rng.choice(len(points), p=distance / distance.sum())]])
+    for _ in range(30):
+        owner = _distances(points, centres).argmin(axis=1)
+        centres = np.array([points[owner == index].mean(axis=0) for index in np.unique(owner)])
+    return centres
+
+
+def _distances(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    return (points[:, 0, None] - centres[:, 0]) ** 2 + (points[:, 1, None] - centres[:, 1]) ** 2
+
+
+def _place(sides: np.ndarray, graph: Graph, cells_across: float) -> dict[str, dict[str, Any]]:
+    taps: dict[str, dict[str, Any]] = {}
+    for width, height in sorted(sides.tolist(), key=math.prod):
+        level = _level_for(width, height, graph, cells_across)
+        taps.setdefault(level.entry, {"boxes": [], **_centred_grid(level, graph)})["boxes"].append([width, height])
+    return taps
+
+
+def _level_for(width: float, height: float, graph: Graph, cells_across: float) -> Level:
+    """The first level that is dense enough and sees the object whole; an optional one only if it must be."""
+    longest_stride = min(math.sqrt(width * height), 1.4 * min(width, height)) / cells_across
+    dense = [level for level in graph.levels if max(graph[level.source].stride) <= longest_stride] or [graph.levels[0]]
+    for level in dense:
+        field = graph[level.source].receptive_field
+        if not level.tap.optional and field[0] >= CONTEXT * height and field[1] >= CONTEXT * width:
+            return level
+    return dense[-1]
+
+
+def _centred_grid(level: Level, graph: Graph) -> dict[str, Any]:
+    """Anchors that step by the true stride sit at the same place in every cell's field of view."""
+    node = graph[level.source]
+    axes = zip(graph.size, node.shape[1:], node.stride, strict=True)
+    offset = [max(0, round((length / stride - cells + 1) / 2, 4)) for length, cells, stride in axes]
+    return {"step_h": node.stride[0], "step_w": node.stride[1], "offset": offset}
+
+
+def _with_taps(network: Network, fitted: dict[str, dict[str, Any]]) -> Network:
+    def without_anchors(tap: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in tap.items() if name not in ANCHOR_KEYS}
+
+    # A tap that got no boxes stays, as an optional one, so that the network can be fitted again.
+    taps: dict[str, Any] = {
+        entry: tap if tap is None else without_anchors(tap) | fitted.get(entry, {"optional": True})
+        for entry, tap in network.taps.items()
+    }
+    return replace(network, taps=taps, tap_defaults=without_anchors(network.tap_defaults))
