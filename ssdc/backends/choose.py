@@ -1,0 +1,73 @@
+"""Pick the backend and devices that the settings ask for."""
+
+import importlib
+import importlib.util
+import logging
+import os
+import re
+from typing import NamedTuple
+
+from ssdc import host
+from ssdc.backends.protocol import Backend, Device
+from ssdc.config.settings import Settings
+from ssdc.diagnostics import SsdcError, count, first_line
+
+log = logging.getLogger(__name__)
+
+INSTALL = {
+    "mxnet": "install MXNet with `pip install mxnet==1.9.1 'numpy<2'` (x86-64 Linux), or use backend=torch",
+    "torch": 'in the ssdc checkout, run: pip install ".[torch]"',
+}
+FOR_A_GPU = "install a CUDA build of PyTorch or MXNet (see the README), or use device=cpu"
+
+
+class Chosen(NamedTuple):
+    name: str
+    backend: Backend
+    devices: list[Device]
+
+
+def choose(settings: Settings) -> Chosen:
+    devices = [parse_device(text) for text in settings.device]
+    if len({device.kind for device in devices}) > 1 or len(set(devices)) < len(devices):
+        raise SsdcError(
+            "device", "a list needs different devices of one kind", "device", help="as in device=[gpu:0,gpu:1]"
+        )
+    if settings.backend and settings.backend not in INSTALL:
+        message = f"{settings.backend} runs only exported .onnx files"
+        raise SsdcError("backend", message, "backend", help="use backend=mxnet or backend=torch")
+    installed = [name for name in INSTALL if importlib.util.find_spec(name)]
+    names = [settings.backend] if settings.backend else installed or ["torch"]
+    needed = max(device.number + 1 for device in devices) if devices[0].kind == "gpu" else 0
+    seen = []
+    for name in names:
+        backend = load(name, host.thread_count(settings.threads))
+        if not needed or backend.gpu_count() >= needed:
+            if needed and not settings.backend:
+                log.info("Using backend=%s, which can reach the GPU", name)
+            return Chosen(name, backend, devices)
+        seen.append(f"{name} sees {count(backend.gpu_count(), 'GPU')}")
+    raise SsdcError(
+        "no-gpu", f"GPU {needed - 1} cannot be used here", "device", note=", and ".join(seen), help=FOR_A_GPU
+    )
+
+
+def load(name: str, threads: int) -> Backend:
+    # MXNet reads this once, as it loads, and takes half the cores without it.
+    os.environ["OMP_NUM_THREADS"] = str(threads)
+    try:
+        backend: Backend = importlib.import_module(f"ssdc.backends.{name}.runtime")  # type: ignore[assignment]
+    except (ImportError, OSError, AttributeError) as error:
+        raise SsdcError(
+            "backend", f"{name} cannot be loaded: {first_line(error)}", "backend", help=INSTALL[name]
+        ) from None
+    backend.start(threads)
+    return backend
+
+
+def parse_device(text: str) -> Device:
+    if not (match := re.fullmatch(r"(cpu|gpu|cuda)(?::(\d+))?", text.lower())):
+        raise SsdcError(
+            "device", f"`{text}` is not a device", "device", help="use device=cpu, device=gpu or device=gpu:1"
+        )
+    return Device("cpu" if match[1] == "cpu" else "gpu", int(match[2] or 0))

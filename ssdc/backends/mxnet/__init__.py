@@ -1,0 +1,1 @@
+"""The MXNet backend. Only `runtime` and `learner` import MXNet."""

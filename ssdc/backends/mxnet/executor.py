@@ -1,0 +1,36 @@
+"""Bind symbols to devices, and move images in."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ssdc.backends.mxnet.library import mx
+from ssdc.backends.mxnet.symbol import SymbolWriter
+from ssdc.backends.protocol import Device
+from ssdc.ir.graph import Graph, Weights
+
+
+def context(device: Device) -> Any:
+    return mx.Context(device.kind, device.number)
+
+
+def symbol_json(graph: Graph, inputs: tuple[str, ...] = ()) -> str:
+    """The graph's outputs as a function of the image, or of the nodes named in `inputs`."""
+    writer = SymbolWriter(graph)
+    return writer.to_json(writer.walk({name: writer.variable(name) for name in inputs}))
+
+
+def bind(
+    symbol: str, weights: Weights, device: Device, shapes: Mapping[str, tuple[int, ...]], gradients: Any = "null"
+) -> Any:
+    """With no gradients, MXNet fuses convolutions with the layers behind them."""
+    executor = mx.sym.load_json(symbol).simple_bind(context(device), grad_req=gradients, **shapes)
+    for name, array in (executor.arg_dict | executor.aux_dict).items():
+        if name not in shapes:
+            array[:] = weights[name]
+    return executor
+
+
+def planes(images: np.ndarray) -> np.ndarray:
+    return images.transpose(0, 3, 1, 2).astype(np.float32, order="C")

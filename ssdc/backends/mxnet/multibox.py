@@ -1,0 +1,186 @@
+"""The deploy and training symbols, on MXNet's own multibox operators and under mxnet-ssd's names."""
+
+import logging
+import math
+from dataclasses import dataclass
+
+from ssdc.backends.mxnet.symbol import Symbol, SymbolWriter
+from ssdc.config.loss import Loss
+from ssdc.config.schema import spell
+from ssdc.config.settings import Detect, Train
+from ssdc.diagnostics import SsdcError
+from ssdc.ir.graph import Graph, Level
+
+log = logging.getLogger(__name__)
+
+# The operators know only the SSD300 value of these. The first group changes what the outputs mean.
+FIXED_MEANING = ("code_type", "encode_variance_in_target", "share_location", "conf_loss_type", "background_label_id")
+FIXED_TRAINING = (
+    *("use_prior_for_matching", "use_difficult_gt", "ignore_crowds", "ignore_cross_boundary_bbox"),
+    *("min_negatives", "nms_param", "bp_inside"),
+)
+FIXED_DETECTION = ("eta", "best_class_only")
+
+
+def check_meaning(loss: Loss) -> None:
+    for key in FIXED_MEANING:
+        if getattr(loss, key) != getattr(Loss, key):
+            raise SsdcError(
+                "inexpressible",
+                f"MXNet's multibox operators cannot express {key}={spell(getattr(loss, key))}",
+                f"loss.{key}",
+                note="ssdc's own training and ONNX export can",
+                help=f"set loss.{key}={spell(getattr(Loss, key))}",
+            )
+
+
+def warn_of_dropped(loss: Loss | None, detect: Detect | None) -> None:
+    """Name each option that the symbols leave out."""
+    dropped = [f"detect.{key}" for key in FIXED_DETECTION if detect and getattr(detect, key) != getattr(Detect, key)]
+    if loss:
+        dropped += [f"loss.{key}" for key in FIXED_TRAINING if getattr(loss, key) != getattr(Loss, key)]
+        dropped += ["loss.mining_type"] * (loss.mining_type == "HARD_EXAMPLE")
+        dropped += ["loss.normalization"] * (loss.mining_type == "NONE" and loss.normalization == "VALID")
+    if dropped:
+        log.warning("MXNet's multibox operators cannot express %s, so the symbol goes without", ", ".join(dropped))
+
+
+def deploy_symbol(graph: Graph, detect: Detect, recipe: Train | None = None) -> str:
+    writer = SymbolWriter(graph, recipe)
+    heads = _heads(writer)
+    probabilities = writer.emit("softmax", "cls_prob", heads.logits, axis=1)
+    return writer.to_json([_detection(writer, heads, probabilities, detect)])
+
+
+def train_symbol(graph: Graph, loss: Loss, detect: Detect, recipe: Train | None = None) -> str:
+    writer = SymbolWriter(graph, recipe)
+    emit, heads = writer.emit, _heads(writer)
+    mining = loss.mining_type != "NONE"
+    target = emit(
+        "_contrib_MultiBoxTarget",
+        "multibox_target",
+        *(heads.anchors, writer.variable("label"), heads.logits),
+        overlap_threshold=loss.overlap_threshold if loss.match_type == "PER_PREDICTION" else 0,
+        ignore_label=-1,
+        negative_mining_ratio=loss.neg_pos_ratio if mining else -1,
+        minimum_negative_samples=0,
+        negative_mining_thresh=loss.neg_overlap,
+        variances=heads.variance,
+    )
+    wanted, mask, classes = (target._replace(output=index) for index in range(3))
+    if heads.rescale:
+        wanted = emit("broadcast_div", "loc_target", wanted, heads.rescale)
+
+    # MXNet's `valid` divides each loss by its own number of terms; the scales turn that into Caffe's count.
+    per_anchor = 1 / sum(level.grid.count for level in graph.levels)
+    normalization, conf_scale, loc_scale = {
+        "EACH_TERM": ("valid", 1, 1),
+        "VALID": ("valid", 1 + loss.neg_pos_ratio, 4),
+        "FULL": ("batch", per_anchor, per_anchor),
+        "BATCH_SIZE": ("batch", 1, 1),
+        "NONE": ("null", 1, 1),
+    }[loss.normalization]
+    # With multi_output, SoftmaxOutput also divides by the number of anchors, except under `valid`.
+    conf_scale /= 1 if normalization == "valid" else per_anchor
+    probabilities = emit(
+        "SoftmaxOutput",
+        "cls_prob",
+        *(heads.logits, classes),
+        ignore_label=-1,
+        use_ignore=True,
+        multi_output=True,
+        grad_scale=conf_scale,
+        normalization=normalization,
+    )
+    error = emit("elemwise_mul", "loc_error", mask, emit("elemwise_sub", "loc_difference", heads.offsets, wanted))
+    if loss.loc_loss_type == "L2":
+        loc = emit("_mul_scalar", "loc_loss_", emit("square", "loc_squared", error), scalar=0.5)
+    else:
+        loc = emit("smooth_l1", "loc_loss_", error, scalar=1.0)
+    return writer.to_json(
+        [
+            probabilities,
+            emit("MakeLoss", "loc_loss", loc, grad_scale=loc_scale * loss.loc_weight, normalization=normalization),
+            emit("MakeLoss", "cls_label", classes, grad_scale=0),
+            emit("MakeLoss", "det_out", _detection(writer, heads, probabilities, detect), grad_scale=0),
+        ]
+    )
+
+
+@dataclass(frozen=True)
+class Heads:
+    offsets: Symbol
+    logits: Symbol
+    anchors: Symbol
+    variance: tuple[float, ...]  # the operators take one set for all levels
+    rescale: Symbol | None  # each offset's own variance over that one, where levels differ
+
+
+def _heads(writer: SymbolWriter) -> Heads:
+    offsets, logits = writer.walk()
+    levels, emit = writer.graph.levels, writer.emit
+    anchors = writer.concatenate("anchors_flat", [_priors(writer, level) for level in levels], axis=1)
+    variance, rescale = levels[0].grid.variance, None
+    if any(level.grid.variance != variance for level in levels):
+        rescale = writer.concatenate(
+            "variance_ratio", [_variance_ratio(writer, level, variance) for level in levels], axis=1
+        )
+    return Heads(
+        emit("Flatten", "multibox_loc_pred", offsets),
+        emit("transpose", "multibox_cls_pred", logits, axes=(0, 2, 1)),
+        emit("Reshape", "multibox_anchors", anchors, shape=(0, -1, 4)),
+        variance,
+        rescale,
+    )
+
+
+def _priors(writer: SymbolWriter, level: Level) -> Symbol:
+    grid = level.grid
+    (height, width), (rows, columns) = grid.image, grid.cells
+    # MultiBoxPrior corrects widths by the aspect of the map, where that of the image is wanted.
+    skew = (columns / rows) * (height / width)
+    automatic = grid.step == (height / rows, width / columns)
+    parts = [
+        writer.emit(
+            "_contrib_MultiBoxPrior",
+            f"{level.name}_anchors" + (f"_{index}" if index else ""),
+            writer.values[level.source],
+            sizes=tuple(round(size / height * math.sqrt(skew), 9) for size in priors.sizes),
+            ratios=tuple(round(ratio * skew, 9) for ratio in priors.ratios),
+            steps=(-1.0, -1.0) if automatic else (grid.step[0] / height, grid.step[1] / width),
+            offsets=grid.offset,
+            clip=grid.clip,
+        )
+        for index, priors in enumerate(grid.priors)
+    ]
+    if len(parts) > 1:
+        by_cell = [
+            writer.emit("Reshape", f"{level.name}_cells_{i}", part, shape=(1, rows * columns, -1))
+            for i, part in enumerate(parts)
+        ]
+        parts = [writer.concatenate(f"{level.name}_interleaved", by_cell, axis=2)]
+    return writer.emit("Flatten", f"{level.name}_anchors_flat", parts[0])
+
+
+def _variance_ratio(writer: SymbolWriter, level: Level, common: tuple[float, ...]) -> Symbol:
+    name, shape = f"{level.name}_variance", (1, level.grid.count, 1)
+    ratios = [own / shared for own, shared in zip(level.grid.variance, common, strict=True)]
+    columns = [writer.emit("_full", f"{name}_{i}", shape=shape, value=ratio) for i, ratio in enumerate(ratios)]
+    return writer.emit("Flatten", f"{name}_flat", writer.concatenate(name, columns, axis=2))
+
+
+def _detection(writer: SymbolWriter, heads: Heads, probabilities: Symbol, detect: Detect) -> Symbol:
+    offsets = (
+        writer.emit("broadcast_mul", "loc_rescaled", heads.offsets, heads.rescale) if heads.rescale else heads.offsets
+    )
+    return writer.emit(
+        "_contrib_MultiBoxDetection",
+        "detection",
+        *(probabilities, offsets, heads.anchors),
+        threshold=detect.confidence_threshold,
+        nms_threshold=detect.nms_threshold,
+        nms_topk=detect.top_k or -1,
+        force_suppress=detect.force_suppress,
+        clip=detect.clip,
+        variances=heads.variance,
+    )

@@ -1,0 +1,70 @@
+"""What a backend must offer. Images are always image x height x width x RGB, in bytes."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ssdc.config.settings import Train
+from ssdc.ir.graph import Graph, Weights
+from ssdc.loss.multibox import MultiboxLoss, Terms
+from ssdc.loss.targets import Targets
+
+ADAM_BETA2, ADAM_EPS = 0.999, 1e-8
+
+Predictor = Callable[[np.ndarray], list[np.ndarray]]  # images to the graph's outputs
+
+
+class Device(NamedTuple):
+    kind: str  # cpu or gpu
+    number: int
+
+
+class Multipliers(NamedTuple):
+    rate: float
+    decay: float
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that a backend needs in order to train."""
+
+    graph: Graph
+    weights: Weights
+    trained: Mapping[str, Multipliers]  # the rest stay as they are
+    optimizer_state: Weights  # `NAME.momentum`, and for AdamW `NAME.variance`; empty at the start
+    loss: MultiboxLoss
+    settings: Train
+    devices: list[Device]
+    slice_size: int  # images in one call of `backpropagate`
+    most_objects: int
+    total_steps: int
+
+
+class Learner(Protocol):
+    def backpropagate(self, images: np.ndarray, targets: Targets) -> Terms:
+        """Add one slice's gradients to those gathered since the last update."""
+
+    def update(self, rate: float, terms: Terms, step: int) -> Terms:
+        """Take step number `step`, from 1, on the gradients over `terms.count`; return the terms of all processes."""
+
+    def weights(self) -> Weights: ...
+
+    def optimizer_state(self) -> Weights: ...
+
+
+class Backend(Protocol):
+    """A backend's `runtime` module."""
+
+    def start(self, threads: int) -> None: ...
+
+    def gpu_count(self) -> int: ...
+
+    def predictor(self, graph: Graph, weights: Weights, device: Device) -> Predictor: ...
+
+    def learner(self, plan: Plan) -> Learner: ...
+
+
+def state_slots(settings: Train) -> tuple[str, ...]:
+    return ("momentum", "variance") if settings.optimizer == "adamw" else ("momentum",)

@@ -1,0 +1,136 @@
+"""Train a graph on PyTorch: one device a process, joined by DistributedDataParallel."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import distributed
+from torch.optim.adamw import adamw
+
+from ssdc.backends.protocol import ADAM_BETA2, ADAM_EPS, Multipliers, Plan, state_slots
+from ssdc.backends.torch.module import ModuleWriter
+from ssdc.backends.torch.transfer import Transfer
+from ssdc.diagnostics import SsdcError
+from ssdc.ir.graph import Weights
+from ssdc.loss.multibox import Terms
+from ssdc.loss.targets import Targets
+
+STEPS_THAT_REPAY_COMPILING = 10_000
+
+
+class TorchLearner:
+    def __init__(self, plan: Plan) -> None:
+        if plan.loss.settings.native:
+            raise SsdcError(
+                "conflict", "MultiBoxTarget exists only in MXNet", "loss.native", help="set loss.native=false"
+            )
+        self._plan, self._transfer = plan, Transfer(plan.devices[0])
+        device, settings = self._transfer.device, plan.settings
+        on_gpu = device.type == "cuda"
+        torch.backends.cudnn.benchmark = True
+
+        writer = ModuleWriter(plan.graph)
+        module: Any = writer.module(plan.weights)
+        module.to(device, memory_format=torch.channels_last).requires_grad_(False)
+        self._tensors = writer.tensors()
+        self._groups: dict[Multipliers, list[str]] = {}
+        for name, multipliers in plan.trained.items():
+            self._tensors[name].requires_grad_(True)
+            self._groups.setdefault(multipliers, []).append(name)
+        self._state = {
+            f"{name}.{slot}": torch.zeros_like(self._tensors[name])
+            for name in plan.trained
+            for slot in state_slots(settings)
+        }
+        for name, value in plan.optimizer_state.items():
+            self._state[name].copy_(torch.tensor(value))
+
+        self._processes = (
+            distributed.get_world_size() if distributed.is_available() and distributed.is_initialized() else 1
+        )
+        if self._processes > 1:
+            module = torch.nn.parallel.DistributedDataParallel(module, broadcast_buffers=False)
+        worth_compiling = on_gpu and plan.total_steps >= STEPS_THAT_REPAY_COMPILING
+        self._module = (
+            torch.compile(module) if (worth_compiling if settings.compile is None else settings.compile) else module
+        )
+        self._mixed = settings.precision == "bfloat16" or (settings.precision == "auto" and _has_bfloat16(device))
+
+    def backpropagate(self, images: np.ndarray, targets: Targets) -> Terms:
+        with _memory_errors():
+            with torch.autocast(self._transfer.device.type, torch.bfloat16, self._mixed):
+                outputs = [output.float() for output in self._module(self._transfer.images(images))]
+            offsets, logits = (output.detach() for output in outputs)
+            terms, gradients = self._plan.loss(offsets, logits, targets.moved(self._transfer))
+            pairs = [pair for pair in zip(outputs, gradients, strict=True) if pair[0].requires_grad]
+            torch.autograd.backward(*zip(*pairs, strict=True))
+        return terms
+
+    @torch.no_grad()
+    def update(self, rate: float, terms: Terms, step: int) -> Terms:
+        settings, processes = self._plan.settings, self._processes
+        if processes > 1:
+            summed = torch.stack(terms)
+            distributed.all_reduce(summed)
+            terms = Terms(*summed)
+        for multipliers, names in self._groups.items():
+            weights = [self._tensors[name] for name in names]
+            gradients: list[Any] = [weight.grad for weight in weights]
+            momenta, *variances = ([self._state[f"{name}.{slot}"] for name in names] for slot in state_slots(settings))
+            lr, decay = rate * multipliers.rate, settings.weight_decay * multipliers.decay
+            torch._foreach_mul_(gradients, processes / terms.count.clip(1, None))  # DDP averaged; the sum is wanted
+            if settings.optimizer == "sgd":
+                # Caffe's and MXNet's form: the rate goes into the momentum, unlike in torch.optim.SGD.
+                torch._foreach_add_(gradients, weights, alpha=decay)
+                torch._foreach_mul_(momenta, settings.momentum)
+                torch._foreach_add_(momenta, gradients, alpha=-lr)
+                torch._foreach_add_(weights, momenta)
+            else:
+                steps_done = list(torch.full((len(names),), step - 1.0, device=self._transfer.device))
+                adamw(
+                    *(weights, gradients, momenta, variances[0], [], steps_done),
+                    fused=True,
+                    amsgrad=False,
+                    beta1=settings.momentum,
+                    beta2=ADAM_BETA2,
+                    lr=lr,
+                    weight_decay=decay,
+                    eps=ADAM_EPS,
+                    maximize=False,
+                )
+            for weight in weights:
+                weight.grad = None
+        return terms
+
+    def weights(self) -> Weights:
+        # Each process has gathered its own batch statistics; all go on from their mean.
+        for name, parameter in self._plan.graph.parameters().items() if self._processes > 1 else ():
+            if parameter.is_statistic and not getattr(parameter.node.op, "use_global_stats", False):
+                distributed.all_reduce(self._tensors[name])
+                self._tensors[name] /= self._processes
+        return _copied(self._tensors)
+
+    def optimizer_state(self) -> Weights:
+        return _copied(self._state)
+
+
+def _copied(tensors: dict[str, torch.Tensor]) -> Weights:
+    return {name: tensor.detach().cpu().numpy().copy(order="C") for name, tensor in tensors.items()}
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+@contextmanager
+def _memory_errors() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if isinstance(error, torch.OutOfMemoryError) or "can't allocate memory" in str(error):
+            raise MemoryError(str(error)) from None
+        raise

@@ -1,0 +1,108 @@
+"""Lower a graph to a `torch.nn.Module`."""
+
+import operator
+from functools import reduce
+
+import torch
+from torch import fx, nn
+
+from ssdc.backends.walker import Lowering
+from ssdc.ir import ops
+from ssdc.ir.graph import Graph, Node, Weights
+
+ATTRIBUTES = {"gamma": "weight", "beta": "bias", "moving_mean": "running_mean", "moving_var": "running_var"}
+
+
+class FrozenStatistics(nn.BatchNorm2d):
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        return nn.functional.batch_norm(
+            input, self.running_mean, self.running_var, self.weight, self.bias, eps=self.eps
+        )
+
+
+class L2Norm(nn.Module):
+    def __init__(self, op: ops.L2Norm, channels: int) -> None:
+        super().__init__()
+        self.scale = nn.Parameter(torch.full((1, channels, 1, 1), op.scale), requires_grad=not op.fixed)
+
+    def forward(self, source: torch.Tensor) -> torch.Tensor:
+        return self.scale * source * torch.rsqrt(source.float().square().sum(1, keepdim=True) + ops.L2Norm.eps)
+
+
+class ModuleWriter(Lowering[fx.Proxy]):
+    def __init__(self, graph: Graph) -> None:
+        super().__init__(graph)
+        self._program = fx.Graph()
+        self._tracer = fx.proxy.GraphAppendingTracer(self._program)
+        self._layers: dict[str, nn.Module] = {}
+        self._owners: dict[str, tuple[nn.Module, str]] = {}
+
+    def module(self, weights: Weights) -> nn.Module:
+        self._program.output(tuple(output.node for output in self.walk()))
+        module = fx.GraphModule(self._layers, self._program, "SSD")
+        with torch.no_grad():
+            for name, tensor in self.tensors().items():
+                tensor.copy_(torch.tensor(weights[name]))
+        return module
+
+    def tensors(self) -> dict[str, torch.Tensor]:
+        """The module's parameters and statistics, under the graph's names."""
+        return {name: getattr(*owner) for name, owner in self._owners.items()}
+
+    def _call(self, node: Node, layer: nn.Module, source: fx.Proxy) -> fx.Proxy:
+        name = node.name if node.name.isidentifier() and "_" in node.name.strip("_") else f"layer{len(self._layers)}"
+        self._layers[name] = layer
+        for parameter in self.graph.parameters_of(node):
+            if not (parameter.role == "gamma" and getattr(node.op, "fix_gamma", False)):
+                self._owners[parameter.name] = layer, ATTRIBUTES.get(parameter.role, parameter.role)
+        return self._tracer.create_proxy("call_module", name, (source,), {})
+
+    def image(self, node: Node, op: ops.Image) -> fx.Proxy:
+        return self._tracer.create_proxy("placeholder", node.name, (), {})
+
+    def conv(self, node: Node, op: ops.Convolution, source: fx.Proxy) -> fx.Proxy:
+        shape = self.graph.source_shape(node)
+        filters, groups = op.filters_and_groups(shape)
+        layer = nn.Conv2d(shape.channels, filters, op.kernel, op.stride, op.pad, op.dilate, groups, op.bias)
+        return self._call(node, layer, source)
+
+    depthwise = conv
+
+    def batchnorm(self, node: Node, op: ops.BatchNorm, source: fx.Proxy) -> fx.Proxy:
+        layer = (FrozenStatistics if op.use_global_stats else nn.BatchNorm2d)(
+            node.shape.channels, op.eps, 1 - op.momentum
+        )
+        layer.weight.requires_grad_(not op.fix_gamma)
+        return self._call(node, layer, source)
+
+    def relu(self, node: Node, op: ops.Relu, source: fx.Proxy) -> fx.Proxy:
+        before = self.graph[node.inputs[0]]
+        fresh = isinstance(before.op, ops.Convolution | ops.BatchNorm) or (
+            isinstance(before.op, ops.Add) and len(before.inputs) > 1
+        )
+        inplace = fresh and self.graph.dag.out_degree(before.name) == 1
+        return self._call(node, nn.Hardtanh(0, op.max, inplace) if op.max else nn.ReLU(inplace), source)
+
+    def max_pool(self, node: Node, op: ops.Pool, source: fx.Proxy) -> fx.Proxy:
+        layer = nn.AdaptiveMaxPool2d(1) if op.global_ else nn.MaxPool2d(op.kernel, op.stride, op.pad, ceil_mode=op.ceil)
+        return self._call(node, layer, source)
+
+    def avg_pool(self, node: Node, op: ops.Pool, source: fx.Proxy) -> fx.Proxy:
+        layer = nn.AdaptiveAvgPool2d(1) if op.global_ else nn.AvgPool2d(op.kernel, op.stride, op.pad, ceil_mode=op.ceil)
+        return self._call(node, layer, source)
+
+    def add(self, node: Node, op: ops.Add, *sources: fx.Proxy) -> fx.Proxy:
+        return reduce(operator.add, sources)
+
+    def concat(self, node: Node, op: ops.Concat, *sources: fx.Proxy) -> fx.Proxy:
+        return self._tracer.create_proxy("call_function", torch.cat, (list(sources), 1), {})
+
+    def l2norm(self, node: Node, op: ops.L2Norm, source: fx.Proxy) -> fx.Proxy:
+        return self._call(node, L2Norm(op, node.shape.channels), source)
+
+    def rows(self, node: Node, op: ops.Rows, *maps: fx.Proxy) -> fx.Proxy:
+        flat = (source.permute(0, 2, 3, 1).flatten(1) for source in maps)
+        return self.concat(node, ops.Concat(), *flat).unflatten(1, (-1, op.width))
+
+    def columns(self, node: Node, op: ops.Columns, table: fx.Proxy) -> fx.Proxy:
+        return table.narrow(2, op.start, op.stop - op.start)

@@ -1,0 +1,33 @@
+"""Run a graph on PyTorch."""
+
+import numpy as np
+import torch
+
+from ssdc.backends.protocol import Device, Learner, Plan, Predictor
+from ssdc.backends.torch.learner import TorchLearner
+from ssdc.backends.torch.module import ModuleWriter
+from ssdc.backends.torch.transfer import Transfer
+from ssdc.ir.graph import Graph, Weights
+
+
+def start(threads: int) -> None:
+    torch.set_num_threads(threads)
+
+
+def gpu_count() -> int:
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
+def predictor(graph: Graph, weights: Weights, device: Device) -> Predictor:
+    transfer = Transfer(device)
+    module = ModuleWriter(graph).module(weights).to(transfer.device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+
+    @torch.inference_mode()
+    def predict(images: np.ndarray) -> list[np.ndarray]:
+        return [output.cpu().numpy() for output in module(transfer.images(images))]
+
+    return predict
+
+
+def learner(plan: Plan) -> Learner:
+    return TorchLearner(plan)

@@ -1,0 +1,1 @@
+"""Targets, mining and the multibox loss, written once for every backend."""
