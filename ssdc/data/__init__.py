@@ -1,0 +1,1 @@
+"""Datasets: reading them, checking them, and turning them into batches."""

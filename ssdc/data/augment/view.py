@@ -1,0 +1,151 @@
+"""A view: how a window of an image lands on the network's input, for pixels and for boxes."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ssdc.boxes import geometry
+from ssdc.config.augment import Augment, Resize
+from ssdc.data.augment.windows import WHOLE, choose_window, emitted
+
+INTERPOLATIONS = {
+    "LINEAR": cv2.INTER_LINEAR,
+    "AREA": cv2.INTER_AREA,
+    "NEAREST": cv2.INTER_NEAREST_EXACT,
+    "CUBIC": cv2.INTER_CUBIC,
+    "LANCZOS4": cv2.INTER_LANCZOS4,
+}
+BORDERS = {"CONSTANT": cv2.BORDER_CONSTANT, "MIRRORED": cv2.BORDER_REFLECT_101, "REPEAT_NEAREST": cv2.BORDER_REPLICATE}
+
+
+@dataclass(frozen=True)
+class View:
+    """Sizes are (height, width)."""
+
+    image_size: tuple[int, int]
+    window: np.ndarray  # in the image's pixels
+    fitted: tuple[int, int]  # what the window is resized to
+    canvas: tuple[int, int]  # that, with its padding
+    margin: np.ndarray  # the padding on each side, as fractions of the canvas's width and height
+    crop: np.ndarray  # in the canvas's pixels
+    resize: Resize
+    interpolation: str = "LINEAR"
+    mirrored: bool = False
+
+    @property
+    def reduction(self) -> int:
+        """How much smaller the image can be decoded and still be scaled down afterwards."""
+        shrink = min(geometry.sides(self.window)[::-1] / self.fitted)
+        return max(factor for factor in (1, 2, 4, 8) if factor == 1 or factor <= min(shrink, *self.image_size))
+
+    def boxes(self, boxes: np.ndarray) -> np.ndarray:
+        """From fractions of the image to fractions of the input, clipped."""
+        moved = geometry.project(self.on_canvas(boxes), self.crop_fractions) * self._box_scale
+        return np.column_stack([1 - moved[:, 2], moved[:, 1], 1 - moved[:, 0], moved[:, 3]]) if self.mirrored else moved
+
+    def on_canvas(self, boxes: np.ndarray) -> np.ndarray:
+        margin = np.tile(self.margin, 2)
+        return margin + geometry.project(boxes, self.window / (self.image_size[::-1] * 2)) * (1 - 2 * margin)
+
+    def to_pixels(self, boxes: np.ndarray) -> np.ndarray:
+        """From fractions of the input back to pixels of the image."""
+        if self.mirrored:
+            boxes = np.column_stack([1 - boxes[:, 2], boxes[:, 1], 1 - boxes[:, 0], boxes[:, 3]])
+        crop, margin = self.crop_fractions, np.tile(self.margin, 2)
+        on_canvas = np.tile(crop[:2], 2) + boxes / self._box_scale * np.tile(geometry.sides(crop), 2)
+        pixels = np.tile(self.window[:2], 2) + (on_canvas - margin) / (1 - 2 * margin) * np.tile(
+            geometry.sides(self.window), 2
+        )
+        return np.asarray(pixels.clip(0, self.image_size[::-1] * 2))
+
+    def resample(self, pixels: np.ndarray) -> tuple[np.ndarray, list[int]]:
+        """The part of the window that is image, resized, and how far it stays from the top, bottom, left and right."""
+        source, target = [], []
+        for axis, (start, end) in enumerate([self.window[1::2].tolist(), self.window[::2].tolist()]):
+            visible = [min(max(edge, 0), self.image_size[axis]) for edge in (start, end)]
+            for spans, length, origin, extent in (
+                (source, pixels.shape[axis], 0, self.image_size[axis]),
+                (target, self.fitted[axis], start, end - start),
+            ):
+                low, high = (round((edge - origin) * length / extent) for edge in visible)
+                low = min(max(low, 0), length - 1)
+                spans.append((low, min(max(high, low + 1), length)))
+        (top, bottom), (left, right) = target
+        part = pixels[slice(*source[0]), slice(*source[1])]
+        resized = cv2.resize(part, (right - left, bottom - top), interpolation=INTERPOLATIONS[self.interpolation])
+        return resized, [top, self.fitted[0] - bottom, left, self.fitted[1] - right]
+
+    def padded(self, pixels: np.ndarray) -> np.ndarray:
+        tall, wide = self.canvas[0] - self.fitted[0], self.canvas[1] - self.fitted[1]
+        edges = [tall // 2, tall - tall // 2, wide // 2, wide - wide // 2]
+        return border(pixels, edges, self.resize.pad_value, self.resize.pad_mode)
+
+    def cropped(self, pixels: np.ndarray) -> np.ndarray:
+        x1, y1, x2, y2 = self.crop
+        return cv2.flip(pixels[y1:y2, x1:x2], 1) if self.mirrored else pixels[y1:y2, x1:x2]
+
+    @property
+    def crop_fractions(self) -> np.ndarray:
+        return self.crop / (self.canvas[::-1] * 2)
+
+    @property
+    def _box_scale(self) -> np.ndarray | int:
+        height, width = self.resize.height_scale, self.resize.width_scale
+        if self.resize.resize_mode == "FIT_SMALL_SIZE" and height and width:
+            return np.array(self.image_size[::-1] * 2) / ([width, height] * 2)
+        return 1
+
+
+def border(pixels: np.ndarray, edges: list[int], colour: tuple[float, ...], mode: str = "CONSTANT") -> np.ndarray:
+    top, bottom, left, right = edges
+    return cv2.copyMakeBorder(pixels, top, bottom, left, right, BORDERS[mode], value=colour) if any(edges) else pixels
+
+
+def plain_view(image_size: tuple[int, int], settings: Augment, size: tuple[int, int]) -> View:
+    """The view for testing: the whole image, and a central crop."""
+    return _framed(image_size, WHOLE * (image_size[::-1] * 2), settings, size, settings.resize.resize_mode, (0.5, 0.5))
+
+
+def random_view(
+    image_size: tuple[int, int], boxes: np.ndarray, settings: Augment, size: tuple[int, int], rng: np.random.Generator
+) -> tuple[View, np.ndarray]:
+    """A view for training, and which of the boxes it keeps."""
+    window, kept = choose_window(image_size, boxes, settings, rng)
+    resize = settings.resize
+    mode, interpolation = "WARP", "LINEAR"
+    if rng.random() < resize.prob:
+        mode, interpolation = resize.resize_mode, resize.interp_mode[rng.integers(len(resize.interp_mode))]
+    mirrored = settings.mirror and rng.random() < 0.5
+    view = _framed(image_size, window, settings, size, mode, tuple(rng.random(2)), interpolation, mirrored)
+    if settings.crop:
+        kept &= emitted(view.on_canvas(boxes), view.crop_fractions, settings.emit_constraint)
+    return view, kept & (geometry.area(view.boxes(boxes)) > 0)
+
+
+def _framed(
+    image_size: tuple[int, int],
+    window: np.ndarray,
+    settings: Augment,
+    size: tuple[int, int],
+    mode: str,
+    crop_at: tuple[float, ...],
+    interpolation: str = "LINEAR",
+    mirrored: bool = False,
+) -> View:
+    target = np.array([settings.resize.height or size[0], settings.resize.width or size[1]])
+    exact = target.astype(float)
+    if mode != "WARP":
+        sides = geometry.sides(window)[::-1]
+        exact = sides * (max if mode == "FIT_SMALL_SIZE" else min)(target / sides)
+    height, width = (max(1, math.floor(length + 1e-6)) for length in exact)
+    canvas = (height, width) if mode == "FIT_SMALL_SIZE" else (int(target[0]), int(target[1]))
+    margin = (1 - exact / target)[::-1].clip(0) / 2
+    crop = settings.crop or canvas
+    top, left = (
+        min(int(at * (whole - part + 1) - 1e-9), whole - part)
+        for at, whole, part in zip(crop_at, canvas, crop, strict=True)
+    )
+    corners = np.array([left, top, left + crop[1], top + crop[0]])
+    return View(image_size, window, (height, width), canvas, margin, corners, settings.resize, interpolation, mirrored)

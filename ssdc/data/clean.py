@@ -1,0 +1,117 @@
+"""Check every image and box. Whatever is changed or left out is reported."""
+
+import hashlib
+import math
+from collections import defaultdict
+from dataclasses import replace
+
+from ssdc import progress
+from ssdc.data import images
+from ssdc.data.records import Dataset, Label, Picture, Problem, Record, Split
+from ssdc.diagnostics import SsdcError, count, listing
+
+ROUNDING = 0.01  # pixels past the edge that are not worth a report
+
+
+def clean(name: str, records: list[Record], problems: list[Problem]) -> Split:
+    split = Split(name, [])
+    with progress.task(f"Checking {name}", len(records)) as advance:
+        for record in _merged(records, problems):
+            try:
+                split.records.append(_cleaned(record, images.measure(record.picture), problems))
+            except SsdcError as error:
+                action = f"left it out, with its {count(len(record.labels), 'box')}" if record.labels else "left it out"
+                problems.append(Problem(str(record.picture), error.message, action))
+            advance(1, "")
+    split.dropped = sum(len(record.labels) for record in records) - split.boxes
+    return split
+
+
+def as_stated(name: str, records: list[Record], problems: list[Problem]) -> Split:
+    """Ground truth for scoring another tool's detections: untouched, and with no need of the images."""
+    kept = []
+    for record in records:
+        if record.fractional or not record.size:
+            kept += clean(name, [record], problems).records
+        else:
+            kept.append(record)
+    return Split(name, kept)
+
+
+def report_shared_images(dataset: Dataset) -> None:
+    by_length = defaultdict(list)
+    for role, split in dataset.splits.items():
+        for record in split.records:
+            by_length[record.picture.path.stat().st_size, record.picture.offset].append((role, record.picture))
+    for group in by_length.values():
+        if len({role for role, _ in group}) > 1:
+            first: dict[bytes, tuple[str, Picture]] = {}
+            for role, picture in group:
+                earlier_role, earlier = first.setdefault(
+                    hashlib.sha1(images.encoded(picture)).digest(), (role, picture)
+                )
+                if earlier_role != role:
+                    twin = "" if earlier == picture else f", as {earlier.path.name}"
+                    problem = f"this {role} image is in {earlier_role} too{twin}, which flatters the score"
+                    dataset.problems.append(Problem(str(picture), problem, "kept both"))
+
+
+def report_similar_classes(dataset: Dataset) -> None:
+    spellings = defaultdict(list)
+    for name in dataset.classes:
+        spellings[name.casefold().strip()].append(name)
+    for names in spellings.values():
+        if len(names) > 1:
+            problem = f"the classes {listing(names)} differ only in case or spacing"
+            dataset.problems.append(Problem(str(dataset.root), problem, "kept them apart"))
+
+
+def _merged(records: list[Record], problems: list[Problem]) -> list[Record]:
+    """An image listed twice would otherwise teach that each entry's boxes are the other's background."""
+    merged: dict[Picture, Record] = {}
+    for record in records:
+        earlier = merged.setdefault(record.picture, record)
+        if earlier is not record:
+            more = tuple(label for label in record.labels if label not in earlier.labels)
+            merged[record.picture] = replace(earlier, labels=earlier.labels + more)
+            problems.append(
+                Problem(str(record.source), f"{record.picture} is listed again", "kept it once, with all its boxes")
+            )
+    return list(merged.values())
+
+
+def _cleaned(record: Record, size: tuple[int, int], problems: list[Problem]) -> Record:
+    def report(problem: str, action: str) -> None:
+        where = "" if record.source.stem == record.picture.path.stem else f" in {record.picture.path.name}"
+        problems.append(Problem(str(record.source), problem + where, action))
+
+    height, width = size
+    frame = (1, 1) if record.fractional else record.size or size
+    if not record.fractional and frame != size:
+        turned = frame == size[::-1]
+        action = "took the boxes as drawn on the displayed image" if turned else "scaled the boxes to the image"
+        report(f"the stated size is {frame[1]}x{frame[0]} and the image is {width}x{height}", action)
+        frame = size if turned else frame
+    across, down = width / frame[1], height / frame[0]
+
+    def describe(label: Label) -> str:
+        return f"the {label.name} box at {', '.join(f'{value:g}' for value in label.box)}"
+
+    kept = []
+    for label in record.labels:
+        x1, y1, x2, y2 = label.box
+        x1, y1, x2, y2 = x1 * across, y1 * down, x2 * across, y2 * down
+        if not math.isfinite(x1 + y1 + x2 + y2):
+            report(f"{describe(label)} is not finite", "dropped the box")
+            continue
+        if x2 - x1 < ROUNDING or y2 - y1 < ROUNDING:
+            report(f"{describe(label)} is {'inverted' if x2 < x1 or y2 < y1 else 'flat'}", "dropped the box")
+            continue
+        box = (max(x1, 0.0), max(y1, 0.0), min(x2, width), min(y2, height))
+        if box[2] - box[0] < ROUNDING or box[3] - box[1] < ROUNDING:
+            report(f"{describe(label)} lies outside the {width}x{height} image", "dropped the box")
+            continue
+        if max(-x1, -y1, x2 - width, y2 - height) > ROUNDING:
+            report(f"{describe(label)} reaches past the edge", "clipped the box")
+        kept.append(label if box == label.box else label._replace(box=box))
+    return Record(record.picture, tuple(kept), record.source, size, id=record.id)

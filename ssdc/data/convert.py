@@ -1,0 +1,77 @@
+"""Write a dataset in another format, with its images."""
+
+import logging
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from ssdc import files, progress
+from ssdc.data import images
+from ssdc.data.records import Dataset, Picture, Record, Split
+from ssdc.data.writers import TARGETS
+from ssdc.diagnostics import SsdcError, count, suggest
+
+log = logging.getLogger(__name__)
+
+
+def convert(dataset: Dataset, to: str, out: Path, resize: int | None = None, shuffle_seed: int | None = None) -> None:
+    """`resize` shrinks larger images to that longer side. The folder appears whole or not at all."""
+    if to not in TARGETS:
+        raise SsdcError(
+            "unknown-choice", f"`{to}` is not a format to write", "--to", help=suggest(to, TARGETS, "--to {}")
+        )
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise SsdcError("exists", "this is not a new or empty folder", out, help="choose another with --out")
+    if dataset.format != "shapes" and out.resolve().is_relative_to(dataset.root.resolve()):
+        raise SsdcError(
+            "exists", "a copy inside the dataset would be read as part of it", out, help="choose a folder beside it"
+        )
+    target, taken = TARGETS[to], set[str]()
+    labels = [label for split in dataset.splits.values() for record in split.records for label in record.labels]
+    for flag in ("difficult", "crowd"):
+        if flag not in target.holds_flags and (flagged := sum(getattr(label, flag) for label in labels)):
+            instead = "difficult ones" if target.holds_flags else "ordinary ones"
+            log.warning("%s has no %s flag, so %s become %s", to, flag, count(flagged, f"{flag} box"), instead)
+
+    with files.replacing(out.absolute()) as folder:
+        splits = {}
+        for role, split in dataset.splits.items():
+            order = (
+                range(len(split.records))
+                if shuffle_seed is None
+                else np.random.default_rng(shuffle_seed).permutation(len(split.records))
+            )
+            place = folder / target.image_folder.format(role=role)
+            place.mkdir(parents=True, exist_ok=True)
+            splits[role] = Split(role, [])
+            with progress.task(f"Writing {role}", len(split.records)) as advance:
+                for index in order:
+                    splits[role].records.append(_copied(split.records[index], place, taken, resize))
+                    advance(1, "")
+        for name, content in target.write(replace(dataset, splits=splits), folder):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        if not target.keeps_images:
+            shutil.rmtree(folder / target.image_folder)
+
+
+def _copied(record: Record, folder: Path, taken: set[str], resize: int | None) -> Record:
+    picture, (height, width) = record.picture, record.shape
+    scale = min(1, resize / max(height, width)) if resize else 1
+    size = max(1, round(height * scale)), max(1, round(width * scale))
+    content = b"" if picture.paint else images.encoded(picture)
+    suffix = ".jpg" if content.startswith(images.JPEG_START) else ".png"
+    # Other tools ignore EXIF rotation and know few formats, so only plain JPEG and PNG are copied as they are.
+    if size != record.shape or not content.startswith((images.JPEG_START, b"\x89PNG")) or images.is_turned(picture):
+        content = images.encode(cv2.resize(images.decode(picture), size[::-1], interpolation=cv2.INTER_AREA), suffix)
+    stem = base = picture.path.stem + ("" if picture.offset is None else f"_{len(taken):06}")
+    while stem.casefold() in taken:
+        stem = base = f"{base}_{len(taken)}"
+    taken.add(stem.casefold())
+    (path := folder / f"{stem}{suffix}").write_bytes(content)
+    boxes = (record.fractions() * (size[::-1] * 2)).tolist()
+    labels = [label._replace(box=tuple(box), area=None) for label, box in zip(record.labels, boxes, strict=True)]
+    return replace(record, picture=Picture(path), labels=record.labels if scale == 1 else tuple(labels), size=size)

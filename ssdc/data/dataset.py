@@ -1,0 +1,138 @@
+"""From settings to a checked dataset."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ssdc.config import limits
+from ssdc.config.settings import Data
+from ssdc.data import clean, layout, shapes
+from ssdc.data.records import Dataset, Picture, Problem, Split
+from ssdc.data.tree import Tree
+from ssdc.diagnostics import SsdcError, count
+
+log = logging.getLogger(__name__)
+AGNOSTIC_CLASS = "object"
+
+
+def load(settings: Data, seed: int, roles: Sequence[str] = ("train", "val"), untouched: bool = False) -> Dataset:
+    """Read the splits for `roles`. Without `train` nothing is held out; `untouched` skips the cleaning."""
+    if settings.format == "shapes" or not settings.given:
+        if not settings.given:
+            log.info("No data was named, so this uses generated shapes; name yours with dataset.root=DIR")
+        return shapes.generate(settings, seed)
+    tree = Tree(root_of(settings))
+    format, reader, found = layout.choose_format(tree, settings)
+    dataset = Dataset(format, tree.root, [], {}, reader.problems)
+    for role, (name, paths) in layout.choose_splits(reader, found, settings, roles).items():
+        if role == "train" and role not in roles:
+            continue
+        lost = reader.unreadable_boxes
+        split = (clean.as_stated if untouched else clean.clean)(name, reader.read(paths), dataset.problems)
+        split.dropped += reader.unreadable_boxes - lost
+        dataset.splits[role] = split
+    _refuse_empty(dataset, "train" if "train" in roles else next(iter(dataset.splits), "val"))
+    _settle_validation(dataset, settings, seed)
+
+    used = {label.name for split in dataset.splits.values() for record in split.records for label in record.labels}
+    dataset.classes = list(dict.fromkeys([*reader.declared_classes(), *sorted(used, key=_natural)]))
+    dataset.category_ids = reader.category_ids
+    if len(dataset.classes) > limits.CLASSES:
+        message = f"{len(dataset.classes):,} classes are over the limit of {limits.CLASSES:,}"
+        raise SsdcError("limit", message, tree.root, help="check that the class column holds classes")
+    if not untouched:
+        clean.report_shared_images(dataset)
+        clean.report_similar_classes(dataset)
+    return dataset
+
+
+def root_of(settings: Data) -> Path:
+    if settings.root:
+        root = Path(os.path.abspath(os.path.expanduser(settings.root)))
+        if not root.is_dir():
+            remedy = "name its folder, and the file with dataset.train=FILE" if root.exists() else "check the path"
+            raise SsdcError("missing-file", f"there is no folder `{settings.root}`", "dataset.root", help=remedy)
+        return root
+    for key, name in (("dataset.train", settings.train), ("dataset.val", settings.val)):
+        if name:
+            folder = layout.existing(name, Path.cwd(), key).parent
+            return folder.parent if folder.name.casefold() == "annotations" else folder
+    raise SsdcError("missing-key", "the dataset's folder is not given", "dataset.root", help="add dataset.root=DIR")
+
+
+def pinned(settings: Data) -> Data:
+    """The settings with paths that hold from any working directory."""
+    if settings.format == "shapes" or not settings.given:
+        return replace(settings, format="shapes")
+    root = root_of(settings)
+
+    def absolute(name: str | None) -> str | None:
+        return os.path.abspath(name) if name and os.path.isfile(name) and not (root / name).exists() else name
+
+    files = {"train": absolute(settings.train), "val": absolute(settings.val), "names": absolute(settings.names)}
+    return replace(settings, root=str(root), **files)  # type: ignore[arg-type]
+
+
+def as_one_class(dataset: Dataset) -> Dataset:
+    def renamed(split: Split) -> Split:
+        records = [
+            replace(r, labels=tuple(label._replace(name=AGNOSTIC_CLASS) for label in r.labels)) for r in split.records
+        ]
+        return replace(split, records=records)
+
+    return replace(dataset, classes=[AGNOSTIC_CLASS], splits={role: renamed(s) for role, s in dataset.splits.items()})
+
+
+def _settle_validation(dataset: Dataset, settings: Data, seed: int) -> None:
+    splits = dataset.splits
+    if "val" in splits and not splits["val"].boxes and not settings.val and "train" in splits:
+        dataset.problems.append(
+            Problem(str(dataset.root), f"the split `{splits.pop('val').name}` has no boxes", "did not validate on it")
+        )
+    if "val" in splits:
+        return
+    if "test" in splits and splits["test"].boxes:
+        splits["val"] = splits.pop("test")
+        log.info("There is no validation split, so `%s` takes its role", splits["val"].name)
+    elif (
+        "train" in splits and settings.holdout and len(labelled := [r for r in splits["train"].records if r.labels]) > 1
+    ):
+        # Ranking by a hash of the name keeps an image on its side when others are added.
+        train = splits["train"]
+
+        def rank(picture: Picture) -> bytes:
+            return hashlib.sha1(os.fsencode(f"{seed}/{picture.path.name}/{picture.offset}")).digest()
+
+        held = set()
+        for group in (labelled, [record for record in train.records if not record.labels]):
+            size = max(group is labelled, min(len(group) - 1, round(settings.holdout * len(group))))
+            held |= set(sorted((record.picture for record in group), key=rank)[:size])
+        splits["val"] = Split("held out", [record for record in train.records if record.picture in held])
+        train.records = [record for record in train.records if record.picture not in held]
+        log.info("There is no validation split, so %s of `%s` are held out", count(len(held), "image"), train.name)
+
+
+def _refuse_empty(dataset: Dataset, role: str) -> None:
+    split = dataset.splits.get(role)
+    if split is None:
+        raise SsdcError(
+            "no-labels", f"there is no {role} split", dataset.root, help=f"name one with dataset.{role}=NAME"
+        )
+    if not split.boxes:
+        lack = "no boxes" if split.records else "no images that can be read"
+        lost = f", so all of its {count(split.dropped, 'box')} were dropped" if split.dropped else ""
+        raise SsdcError(
+            "no-boxes" if split.records else "no-images",
+            f"the {dataset.format} split `{split.name}` has {lack}{lost}",
+            dataset.root,
+            shown=[f"{problem.file}: {problem.problem}" for problem in dataset.problems[:3]],
+            help="dataset.root must hold the images, and labels with at least one box",
+        )
+
+
+def _natural(name: str) -> tuple[int, str]:
+    """Class numbers sort as numbers."""
+    return (len(name) if name.isdigit() else 1 << 30), name

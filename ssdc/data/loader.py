@@ -1,0 +1,87 @@
+"""Batches for training, which depend on the seed and the epoch alone."""
+
+import math
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from ssdc import files, host
+from ssdc.boxes.objects import Objects, target_table
+from ssdc.config.settings import Settings
+from ssdc.data import images
+from ssdc.data.augment.transform import Transform
+from ssdc.data.prefetch import prefetch
+from ssdc.data.records import Dataset, Picture, Record
+
+Prepared = TypeVar("Prepared")
+
+
+class ImageCache:
+    """Keeps what fits and evicts nothing, which is the best policy for shuffled passes over the same images."""
+
+    def __init__(self, megabytes: int) -> None:
+        self._room = megabytes * files.MEGABYTE
+        self._images: dict[tuple[Picture, int], np.ndarray] = {}
+        self._lock = threading.Lock()
+
+    def decode(self, picture: Picture, reduction: int) -> np.ndarray:
+        if (pixels := self._images.get((picture, reduction))) is None:
+            pixels = images.decode(picture, reduction)
+            with self._lock:
+                if pixels.nbytes <= self._room:
+                    self._room -= pixels.nbytes
+                    self._images[picture, reduction] = pixels
+        return pixels
+
+
+@dataclass(frozen=True)
+class Batch(Generic[Prepared]):
+    images: np.ndarray
+    objects: list[Objects]
+    records: list[Record]
+    prepared: Prepared
+
+    def table(self) -> np.ndarray:
+        return target_table(self.objects)
+
+
+class Loader:
+    def __init__(self, dataset: Dataset, settings: Settings) -> None:
+        self._dataset, self._settings = dataset, settings
+        self._records = dataset.splits["train"].records
+        self._transform = Transform(settings)
+        self.cache = ImageCache(settings.train.cache_mb)
+        self.steps = math.ceil(len(self._records) / settings.train.batch_size)
+
+    def epoch(
+        self, epoch: int, prepare: Callable[[list[Objects]], Prepared], process: int = 0, processes: int = 1
+    ) -> Iterator[Batch[Prepared]]:
+        """One process's slices of the epoch's batches. The last batch is filled up from the first ones."""
+        settings = self._settings.train
+        order = np.random.default_rng([self._settings.seed, epoch]).permutation(len(self._records))
+        places = np.arange(self.steps * settings.batch_size).reshape(self.steps * settings.accumulate, processes, -1)
+
+        def load(slots: np.ndarray) -> Batch[Prepared]:
+            records = [self._records[index] for index in order[slots % len(order)]]
+            pixels, objects = zip(*map(partial(self._sample, epoch), records, slots.tolist()), strict=True)
+            return Batch(np.stack(pixels), list(objects), records, prepare(list(objects)))
+
+        workers = worker_count(self._settings)
+        return prefetch(load, places[:, process], workers, workers + 1, settings.stall_seconds)
+
+    def _sample(self, epoch: int, record: Record, slot: int) -> tuple[np.ndarray, Objects]:
+        rng = np.random.default_rng([self._settings.seed, epoch, slot, 1])
+        decode = partial(self.cache.decode, record.picture)
+        return self._transform.for_training(decode, record.shape, self._dataset.objects(record), rng)
+
+
+def worker_count(settings: Settings) -> int:
+    """On a CPU the network needs the cores; a GPU needs them all to keep it fed."""
+    if settings.train.workers is not None:
+        return settings.train.workers
+    threads = host.thread_count(settings.threads)
+    return max(1, threads // 4) if settings.device[0].startswith("cpu") else min(threads, 16)

@@ -1,0 +1,107 @@
+"""What every reader yields, and what a dataset is."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ssdc.boxes.objects import Objects
+
+Box = tuple[float, float, float, float]
+
+
+class Label(NamedTuple):
+    name: str
+    box: Box
+    difficult: bool = False
+    crowd: bool = False
+    area: float | None = None  # COCO's own figure, which its metric bins by
+
+
+@dataclass(frozen=True, slots=True)
+class Picture:
+    """Where an image comes from: a file, a record of a .rec file, or a function that paints it."""
+
+    path: Path
+    offset: int | None = None
+    paint: Callable[[], np.ndarray] | None = None
+
+    def __str__(self) -> str:
+        return str(self.path) if self.offset is None else f"{self.path} at byte {self.offset}"
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """An image and its labels. Once cleaned, `size` is as the image is displayed and boxes are in its pixels."""
+
+    picture: Picture
+    labels: tuple[Label, ...]
+    source: Path  # the file that holds the labels
+    size: tuple[int, int] | None = None  # height, width
+    fractional: bool = False
+    id: int | str | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        assert self.size, "only cleaned records are measured"
+        return self.size
+
+    def pixel_boxes(self) -> np.ndarray:
+        return np.array([label.box for label in self.labels], float).reshape(-1, 4)
+
+    def fractions(self) -> np.ndarray:
+        return self.pixel_boxes() / (self.shape[::-1] * 2)
+
+    def instances(self) -> list[int]:
+        seen: Counter[str] = Counter()
+        numbers = []
+        for label in self.labels:
+            numbers.append(seen[label.name])
+            seen[label.name] += 1
+        return numbers
+
+
+class Problem(NamedTuple):
+    file: str
+    problem: str
+    action: str
+
+
+@dataclass
+class Split:
+    name: str
+    records: list[Record]
+    dropped: int = 0  # boxes that were read and not kept
+
+    @property
+    def boxes(self) -> int:
+        return sum(len(record.labels) for record in self.records)
+
+
+@dataclass
+class Dataset:
+    format: str
+    root: Path
+    classes: list[str]
+    splits: dict[str, Split]  # by role: train, val, test
+    problems: list[Problem] = field(default_factory=list)
+    category_ids: dict[str, int | str] = field(default_factory=dict)  # of the last COCO file read
+
+    @cached_property
+    def class_index(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.classes)}
+
+    def objects(self, record: Record) -> Objects:
+        """Boxes are fractions of the image."""
+        labels = record.labels
+        return Objects(
+            record.fractions(),
+            np.array([self.class_index[label.name] for label in labels], int),
+            np.array([label.difficult for label in labels], bool),
+            np.array([label.crowd for label in labels], bool),
+            np.array(record.instances(), int),
+        )

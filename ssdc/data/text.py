@@ -1,0 +1,58 @@
+"""Numbers and lines as people and spreadsheets write them."""
+
+import re
+from pathlib import Path
+
+from ssdc import files
+from ssdc.config import limits
+
+
+def number(text: object) -> float:
+    """Takes a decimal comma, and digits grouped the other way. Raises ValueError."""
+    try:
+        return float(text)  # type: ignore[arg-type]
+    except (TypeError, OverflowError):
+        raise ValueError(f"`{text}` is not a number") from None
+    except ValueError:
+        digits = re.sub(r"[\s'’]", "", str(text)).replace("−", "-")
+    if "," in digits:
+        digits = (
+            digits.replace(",", "")
+            if digits.rfind(".") > digits.rfind(",")
+            else digits.replace(".", "").replace(",", ".")
+        )
+    try:
+        return float(digits)
+    except ValueError:
+        raise ValueError(f"`{text}` is not a number") from None
+
+
+def flag(text: object) -> bool:
+    return str(text).strip().casefold() in ("1", "1.0", "1,0", "true", "yes")
+
+
+def lines(path: Path, limit_mb: int = limits.LABEL_TABLE_MB) -> list[tuple[int, str]]:
+    """The numbered lines that are not blank or a comment."""
+    numbered = enumerate(map(str.strip, files.read_text(path, limit_mb).splitlines()), 1)
+    return [(index, line) for index, line in numbered if line.strip(";,") and not line.startswith("#")]
+
+
+def fields(line: str) -> list[str]:
+    """Split a line of numbers on semicolons or white space, or else on commas."""
+    parts = [part.strip(',"') for part in re.split(r"[;\s]+", line) if part]
+    return parts if len(parts) > 1 else [part.strip('"') for part in line.split(",") if part]
+
+
+def head(path: Path) -> str:
+    """The start of a file, to tell what it is. Reading it properly comes later."""
+    with path.open("rb") as file:
+        return file.read(4096).decode("utf-8-sig", "ignore").replace("\0", "")
+
+
+def size(height: object, width: object) -> tuple[int, int] | None:
+    """A stated size, or None where tools left it out or wrote zeros."""
+    try:
+        stated = int(number(height)), int(number(width))
+    except (ValueError, OverflowError):
+        return None
+    return stated if min(stated) > 0 else None
