@@ -1,0 +1,74 @@
+"""Evaluate a detector, or another tool's detections, on a dataset."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ssdc import progress
+from ssdc.boxes.objects import Found
+from ssdc.config.settings import Settings
+from ssdc.data import dataset as datasets
+from ssdc.data import images
+from ssdc.data.records import Dataset, Picture, Record
+from ssdc.diagnostics import SsdcError, count, listing
+from ssdc.evaluate import results
+from ssdc.evaluate.score import Evaluation, score
+from ssdc.model.detector import Detector, Source
+
+log = logging.getLogger(__name__)
+
+
+def run_on(
+    detector: Detector, records: Sequence[Record], decode: Callable[[Picture, int], np.ndarray] = images.decode
+) -> list[Found]:
+    found = []
+    with progress.task("Evaluating", len(records)) as advance:
+        for _, image in detector.stream(records, lambda record: Source(partial(decode, record.picture), record.shape)):
+            found.append(image)
+            advance(1, "")
+    return found
+
+
+def evaluate(detector: Detector, dataset: Dataset) -> Evaluation:
+    return score(dataset, run_on(detector, dataset.splits["val"].records), detector.settings.eval)
+
+
+def dataset_for(detector: Detector, as_trained: bool) -> Dataset:
+    """The validation data, with its classes numbered as the model has them.
+
+    `as_trained` reads it as training did, so that a share that was held out then is held out again.
+    """
+    settings = detector.settings
+    holds_out = as_trained and not settings.dataset.val
+    dataset = datasets.load(settings.dataset, settings.seed, ("train", "val") if holds_out else ("val",))
+    if "val" not in dataset.splits:
+        raise SsdcError(
+            "no-labels", "there is no validation split", "dataset.val", help="name one with dataset.val=NAME"
+        )
+    if settings.loss.map_object_to_agnostic:
+        dataset = datasets.as_one_class(dataset)
+    present = {label.name for record in dataset.splits["val"].records for label in record.labels}
+    unknown = sorted(present - set(detector.classes))
+    if len(unknown) == len(present):
+        message = f"the model knows none of this data's classes ({listing(unknown)})"
+        note = f"it knows {listing(detector.classes)}, and classes are matched by name"
+        raise SsdcError("mismatch", message, dataset.root, note=note, help="fine-tune it with `ssdc train init=MODEL`")
+    if unknown:
+        log.warning("The model does not know %s, which score 0", listing(unknown))
+    if dataset.problems:
+        log.info("The data has %s; `ssdc data check` lists them", count(len(dataset.problems), "problem"))
+    return replace(dataset, classes=[*detector.classes, *unknown])
+
+
+def evaluate_file(path: Path, settings: Settings) -> tuple[Evaluation, Dataset]:
+    if not settings.dataset.given:
+        raise SsdcError(
+            "missing-key", "the detections need their truth", "dataset.val", help="add dataset.val=truth.json"
+        )
+    dataset = datasets.load(settings.dataset, settings.seed, ("val",), untouched=True)
+    found, order = results.read(path, dataset)
+    return score(dataset, found, settings.eval, order), dataset

@@ -1,0 +1,87 @@
+"""Pictures of an evaluation: precision against recall, confusion, and sample detections."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ssdc.boxes.geometry import iou
+from ssdc.data import images
+from ssdc.evaluate.score import Evaluation
+from ssdc.pictures import draw
+from ssdc.pictures.figure import figure
+
+MOST_CURVES = 12
+MOST_CONFUSED = 30
+SAMPLES = 9
+
+
+def write_plots(evaluation: Evaluation, folder: Path) -> None:
+    _precision_recall(evaluation, folder / "precision_recall.png")
+    _confusion(evaluation, folder / "confusion.png")
+    _samples(evaluation, folder / "samples.jpg")
+
+
+def confusion_matrix(evaluation: Evaluation) -> np.ndarray:
+    """Counts by true class and detected class. The last row is background, and the last column is missed."""
+    nothing, threshold = len(evaluation.names), evaluation.threshold
+    counts = np.zeros((nothing + 1, nothing + 1), int)
+    for found, truth in zip(evaluation.found, evaluation.truth, strict=True):
+        found, free = found[found.scores >= threshold], np.ones(len(truth), bool)
+        for detected, overlaps in zip(found.classes, iou(found.boxes, truth.boxes), strict=True):
+            if (overlaps * free).max(initial=0) >= 0.5:
+                best = (overlaps * free).argmax()
+                free[best] = False
+                counts[truth.classes[best], detected] += 1
+            else:
+                counts[nothing, detected] += 1
+        np.add.at(counts, (truth.classes[free & ~truth.difficult & ~truth.crowd], nothing), 1)
+    return counts
+
+
+def _precision_recall(evaluation: Evaluation, path: Path) -> None:
+    weakest = sorted(evaluation.curves, key=lambda name: evaluation.classes[name]["ap"])[:MOST_CURVES]
+    with figure(path, 7.5, 4.5) as (axes,):
+        lines = {}
+        for name, curve in evaluation.curves.items():
+            colour = draw.colour(evaluation.names.index(name)) if name in weakest else "0.85"
+            (lines[name],) = axes.plot(curve.recall, curve.precision, color=colour, zorder=2 + (name in weakest))
+        labels = [f"{name}  {evaluation.classes[name]['ap']:.3f}" for name in weakest]
+        title = "AP" if len(weakest) == len(lines) else "Lowest AP"
+        axes.legend([lines[name] for name in weakest], labels, title=title, loc="upper left", bbox_to_anchor=(1, 1))
+        axes.set(
+            xlabel="Recall",
+            ylabel="Precision",
+            xlim=(0, 1),
+            ylim=(0, 1.02),
+            title=f"mAP {evaluation.map:.3f} ({evaluation.metric})",
+        )
+
+
+def _confusion(evaluation: Evaluation, path: Path) -> None:
+    counts = confusion_matrix(evaluation)
+    mistakes = (counts.sum(axis=0) + counts.sum(axis=1) - 2 * counts.diagonal())[:-1]
+    shown = [*sorted(np.argsort(-mistakes, kind="stable")[:MOST_CONFUSED]), -1]
+    names, counts = [evaluation.names[index] for index in shown[:-1]], counts[np.ix_(shown, shown)]
+    shares, side = counts / counts.sum(axis=1, keepdims=True).clip(1), 4 + 0.3 * len(shown)
+    with figure(path, side + 0.5, side) as (axes,):
+        axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+        for row, column in np.argwhere(counts):
+            colour = "white" if shares[row, column] > 0.6 else "black"
+            axes.text(column, row, counts[row, column], ha="center", va="center", color=colour)
+        axes.set_xticks(range(len(shown)), [*names, "(missed)"], rotation=45, ha="right")
+        axes.set_yticks(range(len(shown)), [*names, "(background)"])
+        axes.set(xlabel="Detected", ylabel="True", title=f"At a score of {evaluation.threshold:.2f} or more")
+        axes.grid(False)
+
+
+def _samples(evaluation: Evaluation, path: Path) -> None:
+    tiles = []
+    for at in np.unique(np.linspace(0, len(evaluation.records) - 1, SAMPLES).astype(int)):
+        record, found = evaluation.records[at], evaluation.found[at]
+        if record.picture.paint or record.picture.path.is_file():
+            found = found[found.scores >= evaluation.threshold]
+            pixels = draw.fitted(images.decode(record.picture), draw.TILE)
+            boxes = found.boxes * pixels.shape[0] / record.shape[0]
+            tiles.append(draw.boxes(pixels, boxes, found.classes, evaluation.names, found.scores))
+    if tiles:
+        draw.save(draw.sheet(tiles), path)

@@ -1,0 +1,70 @@
+"""Which detections are right, and the average precision of a class."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ssdc.boxes.geometry import iou
+from ssdc.boxes.objects import Found, Objects
+from ssdc.boxes.suppression import ranked
+from ssdc.config.settings import Eval
+
+FALSE, TRUE, NEITHER = 0, 1, -1
+
+
+def ignored(truth: Objects, settings: Eval) -> np.ndarray:
+    return (truth.difficult | truth.crowd) & (not settings.evaluate_difficult_gt)
+
+
+def judge(found: Found, truth: Objects, settings: Eval) -> np.ndarray:
+    """The outcome of each detection in one image. It looks only at its best object, claimed or not."""
+    outcome = np.full(len(found), FALSE)
+    if len(found) and len(truth):
+        order = ranked(found.scores)
+        same_class = found.classes[order, None] == truth.classes
+        overlaps = iou(found.boxes[order], truth.boxes, settings.plus_one) * same_class
+        best, overlap = overlaps.argmax(axis=1), overlaps.max(axis=1)
+        hits = np.flatnonzero(overlap > settings.iou if settings.strict_iou else overlap >= settings.iou)
+        outcome[order[hits[np.unique(best[hits], return_index=True)[1]]]] = TRUE
+        outcome[order[hits[ignored(truth, settings)[best[hits]]]]] = NEITHER
+    return outcome
+
+
+@dataclass(frozen=True)
+class Curve:
+    """One class's detections by falling score."""
+
+    scores: np.ndarray
+    hits: np.ndarray  # true positives so far
+    objects: int
+
+    @classmethod
+    def of(cls, scores: np.ndarray, outcomes: np.ndarray, objects: int) -> "Curve":
+        order = ranked(scores)
+        order = order[outcomes[order] != NEITHER]
+        return cls(scores[order], np.cumsum(outcomes[order]), objects)
+
+    @property
+    def precision(self) -> np.ndarray:
+        return self.hits / np.arange(1, len(self.hits) + 1)
+
+    @property
+    def recall(self) -> np.ndarray:
+        return self.hits / self.objects
+
+    def average_precision(self, metric: str) -> float:
+        precision = self.precision
+        if metric == "voc07":
+            return float(np.mean([precision[10 * self.hits >= j * self.objects].max(initial=0) for j in range(11)]))
+        if metric != "integral":
+            precision = np.maximum.accumulate(precision[::-1])[::-1]
+        return float(np.diff(self.recall, prepend=0) @ precision)
+
+    def best_f1(self) -> dict[str, float | None]:
+        """The operating point with the best F1, among those that a threshold can reach."""
+        if not self.hits.any():
+            return {"precision": 0.0, "recall": 0.0, "f1": 0.0, "threshold": None}
+        f1 = 2 * self.hits / (np.arange(1, len(self.hits) + 1) + self.objects)
+        best = (f1 * (np.diff(self.scores, append=-np.inf) < 0)).argmax()
+        figures = {"precision": self.precision, "recall": self.recall, "f1": f1, "threshold": self.scores}
+        return {name: float(values[best]) for name, values in figures.items()}

@@ -1,0 +1,68 @@
+"""Score a split's detections by the chosen metric."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ssdc.boxes.objects import Found, Objects
+from ssdc.config.settings import Eval
+from ssdc.data.records import Dataset, Record
+from ssdc.evaluate.coco import coco_figures
+from ssdc.evaluate.precision import Curve, ignored, judge
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Classes with no objects have no AP, and are left out."""
+
+    metric: str
+    map: float
+    classes: dict[str, dict[str, Any]]
+    more: dict[str, float]  # COCO's other figures
+    curves: dict[str, Curve]
+    names: list[str]  # of the class numbers in `found` and `truth`
+    records: Sequence[Record]
+    found: Sequence[Found]
+    truth: Sequence[Objects]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "metric": self.metric,
+            "map": self.map,
+            **self.more,
+            "images": len(self.records),
+            "classes": self.classes,
+        }
+
+    @property
+    def threshold(self) -> float:
+        """One score threshold that serves all the classes."""
+        best = [figures["threshold"] for figures in self.classes.values() if figures["threshold"] is not None]
+        return float(np.median(best)) if best else 0.5
+
+
+def score(dataset: Dataset, found: Sequence[Found], settings: Eval, order: np.ndarray | None = None) -> Evaluation:
+    """`found` has an entry for each validation image. `order` breaks ties in score, where image order should not."""
+    records = dataset.splits["val"].records
+    truth = [replace(dataset.objects(record), boxes=record.pixel_boxes()) for record in records]
+    order = slice(None) if order is None else order  # type: ignore[assignment]
+    outcomes = np.concatenate([judge(*image, settings) for image in zip(found, truth, strict=True)])[order]
+    classes = np.concatenate([image.classes for image in found])[order]
+    scores = np.concatenate([image.scores for image in found])[order]
+    counted = np.concatenate([objects.classes[~ignored(objects, settings)] for objects in truth])
+
+    curves = {
+        dataset.classes[index]: Curve.of(scores[classes == index], outcomes[classes == index], int(objects))
+        for index, objects in zip(*np.unique(counted, return_counts=True), strict=True)
+    }
+    by_class: dict[str, dict[str, Any]] = {
+        name: {"ap": curve.average_precision(settings.metric), **curve.best_f1(), "objects": curve.objects}
+        for name, curve in curves.items()
+    }
+    more = {"map": float(np.mean([figures["ap"] for figures in by_class.values()] or 0))}
+    if settings.metric == "coco":
+        more, precisions = coco_figures(dataset, found)
+        by_class = {name: figures | {"ap": precisions[name]} for name, figures in by_class.items()}
+    return Evaluation(settings.metric, more.pop("map"), by_class, more, curves, dataset.classes, records, found, truth)

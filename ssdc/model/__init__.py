@@ -1,0 +1,1 @@
+"""A trained model: its file, where its weights start from, and running it."""

@@ -1,0 +1,60 @@
+"""From a network's offsets and logits for one image to its detections."""
+
+import numpy as np
+
+from ssdc.boxes.objects import Found
+from ssdc.boxes.suppression import ranked, suppress
+from ssdc.config.settings import Detect
+from ssdc.loss.codec import Codec
+
+
+def probabilities(logits: np.ndarray, conf_loss_type: str) -> np.ndarray:
+    """Class x anchor, since NumPy is much quicker along the longer axis."""
+    logits = np.ascontiguousarray(logits.T)
+    if conf_loss_type == "LOGISTIC":
+        return np.asarray(0.5 + 0.5 * np.tanh(logits / 2))
+    odds = np.exp(logits - logits.max(axis=0))
+    return np.asarray(odds / odds.sum(axis=0))
+
+
+def detections(offsets: np.ndarray, scores: np.ndarray, codec: Codec, settings: Detect) -> tuple[Found, bool]:
+    """Detections by falling score, in fractions of the input, and whether a cap cut any off.
+
+    Only the candidates that pass the threshold are decoded.
+    """
+    first_class = int(codec.settings.has_background)
+    rows, classes, capped = _candidates(scores[first_class:], settings)
+    slot = 0 if codec.settings.share_location else classes + first_class
+    boxes = codec.decode(offsets.reshape(len(offsets), -1, 4)[rows, slot], rows)
+    found = Found(boxes.clip(0, 1) if settings.clip else boxes, classes, scores[classes + first_class, rows])
+
+    groups = (
+        [np.arange(len(found))]
+        if settings.force_suppress
+        else [np.flatnonzero(classes == c) for c in np.unique(classes)]
+    )
+    survivors = [group[suppress(found.boxes[group], settings.nms_threshold, settings.eta)] for group in groups]
+    kept = np.sort(np.concatenate([np.empty(0, int), *survivors]))
+    most = _cap(settings.keep_top_k)
+    return found[kept[:most]], capped or len(kept[:most]) < len(kept)
+
+
+def _candidates(scores: np.ndarray, settings: Detect) -> tuple[np.ndarray, np.ndarray, bool]:
+    """The anchors and classes that go to suppression, best first. `top_k` is per image, or per class as in Caffe."""
+    if settings.best_class_only:
+        rows = np.flatnonzero(scores.max(axis=0) > settings.confidence_threshold)
+        classes = scores[:, rows].argmax(axis=0)
+    else:
+        classes, rows = np.nonzero(scores > settings.confidence_threshold)
+    order, most = ranked(scores[classes, rows]), _cap(settings.top_k)
+    if settings.best_class_only or most is None:
+        order = order[:most]
+    else:
+        by_class = np.argsort(classes[order], kind="stable")
+        place = np.arange(len(order)) - np.searchsorted(classes, classes)
+        order = order[np.sort(by_class[place < most])]
+    return rows[order], classes[order], len(order) < len(rows)
+
+
+def _cap(limit: int | None) -> int | None:
+    return None if limit == -1 else limit

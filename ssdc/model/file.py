@@ -1,0 +1,133 @@
+"""The model file: weights in safetensors, and in its metadata all that is needed to use them."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.numpy
+
+from ssdc import __version__, files
+from ssdc.config.load import stored
+from ssdc.config.schema import convert, typed
+from ssdc.config.settings import Settings
+from ssdc.diagnostics import SsdcError, first_line
+from ssdc.ir.graph import Graph, Weights
+from ssdc.passes.pipeline import compile_network
+
+FORMAT_VERSION = 1
+OPTIMIZER = "optimizer/"
+OWN_KEYS = ("network", "data_shape", "input")  # kept apart from the other settings, for readers without ssdc
+
+
+@dataclass(frozen=True)
+class Model:
+    settings: Settings
+    classes: list[str]
+    graph: Graph
+    weights: Weights
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What resuming needs besides the model."""
+
+    history: list[dict[str, float]] = field(default_factory=list)
+    optimizer_state: Weights = field(default_factory=dict)
+
+
+def describe(settings: Settings, classes: list[str]) -> dict[str, str]:
+    values = stored(settings)
+    entries = {"format_version": FORMAT_VERSION, "classes": classes, **{key: values.pop(key) for key in OWN_KEYS}}
+    return {"ssdc_version": __version__} | {
+        key: json.dumps(value) for key, value in (entries | {"settings": values}).items()
+    }
+
+
+def described(metadata: Mapping[str, str], path: Path) -> tuple[Settings, list[str]]:
+    if "format_version" not in metadata:
+        raise SsdcError(
+            "not-a-model",
+            "the file holds weights, but does not describe an ssdc model",
+            path,
+            help="use a best.safetensors from `ssdc train`; backbone weights go in network.pretrained.source",
+        )
+    if metadata["format_version"] != str(FORMAT_VERSION):
+        message = f"the file has format version {metadata['format_version']}, and this ssdc reads {FORMAT_VERSION}"
+        raise SsdcError("newer-model", message, path, help="upgrade ssdc")
+    with blamed_on(path):
+        values = json.loads(metadata["settings"]) | {key: json.loads(metadata[key]) for key in OWN_KEYS}
+        settings, classes = (
+            typed(Settings, values, ""),
+            list(convert(tuple[str, ...], json.loads(metadata["classes"]), "classes")),
+        )
+        if len(classes) != settings.num_classes:
+            raise ValueError(f"it names {len(classes)} classes and predicts {settings.num_classes}")
+        return settings, classes
+
+
+def save(model: Model, path: Path, progress: Progress | None = None) -> None:
+    tensors, metadata = dict(model.weights), describe(model.settings, model.classes)
+    if progress:
+        tensors |= {OPTIMIZER + name: value for name, value in progress.optimizer_state.items()}
+        metadata["history"] = json.dumps(progress.history)
+    files.write(path, safetensors.numpy.save(tensors, metadata))
+
+
+def load(path: Path) -> Model:
+    with opened(path) as file:
+        settings, classes = described(file.metadata() or {}, path)
+        with blamed_on(path):
+            graph = compile_network(settings, check=False).graph
+        names = set(file.keys())
+        weights = {name: file.get_tensor(name) for name in graph.parameters() if name in names}
+    return Model(settings, classes, graph, checked(weights, graph, path))
+
+
+def load_progress(path: Path) -> Progress:
+    with opened(path) as file, blamed_on(path):
+        names = [name for name in list(file.keys()) if name.startswith(OPTIMIZER)]
+        state = {name.removeprefix(OPTIMIZER): file.get_tensor(name) for name in names}
+        return Progress(json.loads(file.metadata()["history"]), state)
+
+
+def checked(weights: Weights, graph: Graph, path: Path) -> Weights:
+    """The weights that the graph needs, each present and of the right shape."""
+    for name, parameter in graph.parameters().items():
+        if name not in weights or weights[name].shape != parameter.shape:
+            found = f"has shape {weights[name].shape}" if name in weights else "is missing"
+            message = f"the weights do not fit the network: `{name}` {found}, where {parameter.shape} is needed"
+            raise SsdcError("weights-mismatch", message, path, help="use the weights that were saved with this network")
+    return {name: weights[name].astype("float32", copy=False) for name in graph.parameters()}
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
+    if not path.is_file():
+        remedy = f"use {path / 'best.safetensors'}" if (path / "best.safetensors").is_file() else "check the path"
+        raise SsdcError("missing-file", "there is no such model file", path, help=remedy)
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            yield file
+    except (safetensors.SafetensorError, TypeError) as error:
+        raise damaged(path, first_line(error)) from None
+
+
+@contextmanager
+def blamed_on(path: Path) -> Iterator[None]:
+    """Whatever is wrong inside a file is reported against the file, not against a key that nobody typed."""
+    try:
+        yield
+    except SsdcError as error:
+        raise damaged(path, f"{error.message} ({error.where})") from None
+    except (KeyError, ValueError, TypeError, RecursionError) as error:
+        raise damaged(path, f"its description is broken: {first_line(error)}") from None
+
+
+def damaged(path: Path, reason: str) -> SsdcError:
+    return SsdcError(
+        "bad-model", "the file is cut off, damaged or not a model", path, note=reason, help="copy or write it again"
+    )

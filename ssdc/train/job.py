@@ -1,0 +1,190 @@
+"""A training run from start to finish: new, fine-tuned or resumed."""
+
+import logging
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ssdc import runs
+from ssdc.backends.choose import Chosen, choose
+from ssdc.config.load import Request, stored
+from ssdc.config.settings import Settings
+from ssdc.data.records import Dataset
+from ssdc.diagnostics import RunError, SsdcError, count, listing
+from ssdc.evaluate.plots import write_plots
+from ssdc.model import file
+from ssdc.model.file import Model, Progress
+from ssdc.train import folder as run_folder
+from ssdc.train import setup
+from ssdc.train.folder import History
+from ssdc.train.loop import Trainer
+from ssdc.train.team import Team, launched_size, spawn, team_of
+from ssdc.train.weights import what_learns
+
+log = logging.getLogger(__name__)
+FREE_ON_RESUME = (
+    *("resume", "backend", "device", "threads", "dataset.root", "train.epochs", "train.iterations", "train.patience"),
+    *("train.lr", "train.accumulate", "train.eval_every", "train.workers", "train.cache_mb", "train.stall_seconds"),
+    *("train.precision", "train.compile"),
+)
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    history: History  # the lines of metrics.jsonl
+    macs: int
+    parameters: int
+
+    @property
+    def best(self) -> Path:
+        return self.folder / runs.BEST
+
+    @property
+    def map(self) -> float | None:
+        """The validation mAP of `best`."""
+        return run_folder.best_epoch(self.history).get("map")
+
+    def to_json(self) -> dict[str, Any]:
+        figures = {"epochs": len(self.history), "seconds": self.history[-1]["seconds"]}
+        return {"map": self.map, **figures, "macs": self.macs, "parameters": self.parameters, "model": str(self.best)}
+
+
+def train(request: Request, started: float) -> Run:
+    settings, earlier = _settings(request)
+    if launched_size() > 1 and not settings.backend:
+        settings = replace(settings, backend="torch")
+    chosen = choose(settings)
+    with team_of(chosen, settings) as team:
+        _check_batch(settings, max(team.size, len(chosen.devices)))
+        if not settings.resume:
+            runs.check_free(settings)
+        dataset = setup.load_dataset(settings)
+        _summarise(dataset)
+        model, done = _model(settings, dataset, earlier)
+        spawns = chosen.name == "torch" and len(team.devices) > 1
+        what_learns(model.graph, model.settings)  # a bad pattern is refused before anything is written
+        try:
+            trainer = None if spawns else Trainer(model, done, dataset, chosen, team)
+            folder = _folder(settings, team)
+            _announce(model, chosen, folder, done)
+            with run_folder.held(folder) if team.leads else nullcontext():
+                if team.leads:
+                    run_folder.begin(folder, model.settings, done.history)
+                if trainer:
+                    trainer.run(folder, started)
+        except MemoryError:
+            raise _out_of_memory(settings) from None
+        if trainer:
+            _plot(trainer, dataset, folder, team)
+        else:
+            spawn(folder, settings)
+    history = trainer.history if trainer else file.load_progress(folder / runs.LAST).history
+    return Run(folder, history, model.graph.macs(), model.graph.parameter_count())
+
+
+def _settings(request: Request) -> tuple[Settings, Model | None]:
+    """The settings, and the model that `init` names."""
+    given = request.given
+    if "resume" in given:
+        if fixed := [key for key in given if key not in FREE_ON_RESUME]:
+            message = f"a run keeps its `{fixed[0]}` when it resumes"
+            raise SsdcError(
+                "conflict", message, fixed[0], help="leave it out, or start a new run from it with init=MODEL"
+            )
+        own = request.settings({"seed": 0})
+        assert own.resume
+        words = [word for word in request.words if not word.startswith("dataset.root=")]
+        settings = Request(words, config=run_folder.resumed(own.resume) / runs.CONFIG).settings()
+        settings = replace(settings, dataset=replace(settings.dataset, root=own.dataset.root or settings.dataset.root))
+        if "train.epochs" in given:
+            settings = replace(settings, train=replace(settings.train, iterations=None))
+        if (run_folder.resumed(own.resume) / runs.LAST).exists():
+            return settings, None
+    else:
+        settings = request.settings()
+    if not settings.init:
+        return settings, None
+    earlier = file.load(Path(settings.init).expanduser())
+    if "network" not in given and not request.config and not settings.resume:
+        inherited = {key: stored(earlier.settings)[key] for key in ("network", "data_shape")}
+        settings = request.with_default("recipe", settings.recipe).settings(inherited)
+    return replace(settings, init=str(Path(settings.init or "").expanduser().absolute())), earlier
+
+
+def _model(settings: Settings, dataset: Dataset, earlier: Model | None) -> tuple[Model, Progress]:
+    model, done = run_folder.saved(run_folder.resumed(settings.resume)) if settings.resume else (None, Progress())
+    if model is None:
+        return setup.first_model(settings, dataset, earlier), done
+    if model.classes != dataset.classes:
+        message = f"the run was trained on {listing(model.classes)}, and the data now has {listing(dataset.classes)}"
+        raise SsdcError("mismatch", message, dataset.root, help="start a new run from it with init=MODEL")
+    return replace(model, settings=settings), done
+
+
+def _folder(settings: Settings, team: Team) -> Path:
+    if settings.resume:
+        return run_folder.resumed(settings.resume)
+    team.gather(None)  # every process has checked the folder before the leader writes to it
+    return Path(team.gather(runs.folder_for(settings, "runs") if team.leads else None)[0])
+
+
+def _check_batch(settings: Settings, devices: int) -> None:
+    train = settings.train
+    if train.batch_size % (parts := train.accumulate * devices):
+        message = f"a batch of {train.batch_size} does not divide among {count(devices, 'device')} and {count(train.accumulate, 'slice')}"
+        raise SsdcError(
+            "conflict",
+            message,
+            "train.batch_size",
+            help=f"set train.batch_size={parts * -(-train.batch_size // parts)}",
+        )
+
+
+def _summarise(dataset: Dataset) -> None:
+    splits = [
+        f"{role}{'' if split.name == role else f' ({split.name})'} {count(len(split.records), 'image')}, {count(split.boxes, 'box')}"
+        for role, split in dataset.splits.items()
+    ]
+    log.info("Data: %s, %s; %s", dataset.format, count(len(dataset.classes), "class"), "; ".join(splits))
+    for problem in dataset.problems[:5]:
+        log.warning("%s: %s; %s", *problem)
+    if len(dataset.problems) > 5:
+        log.warning("%s more; `ssdc data check` lists them all", count(len(dataset.problems) - 5, "problem"))
+
+
+def _announce(model: Model, chosen: Chosen, folder: Path, done: Progress) -> None:
+    settings, graph = model.settings, model.graph
+    log.info(
+        "Network: %s at %dx%d, %s, %.1f M parameters, %.2f GMACs",
+        *(settings.network.name, *settings.size, count(len(graph.anchors()), "anchor")),
+        *(graph.parameter_count() / 1e6, graph.macs() / 1e9),
+    )
+    verb = f"Resuming after epoch {len(done.history)} of" if done.history else "Training"
+    place = ", ".join(settings.device)
+    log.info("%s %s on %s (%s), in %s", verb, count(settings.train.epochs or 0, "epoch"), chosen.name, place, folder)
+
+
+def _plot(trainer: Trainer, dataset: Dataset, folder: Path, team: Team) -> None:
+    if team.leads:
+        run_folder.plot_history(folder, trainer.history)
+    if "val" in dataset.splits:
+        # After a resume the best epoch may lie before it.
+        evaluation = trainer.best or trainer.evaluate(
+            team.gather(file.load(folder / runs.BEST) if team.leads else None)[0]
+        )
+        if team.leads:
+            write_plots(evaluation, folder)
+
+
+def _out_of_memory(settings: Settings) -> RunError:
+    train = settings.train
+    halves = train.batch_size // train.accumulate % 2 == 0
+    return RunError(
+        "out-of-memory",
+        f"{count(train.batch_size // train.accumulate, 'image')} at a time do not fit in memory",
+        "train.batch_size",
+        help=f"try train.batch_size={max(train.accumulate, train.batch_size // 2)}"
+        + (f", or keep the batch and halve the memory with train.accumulate={2 * train.accumulate}" if halves else ""),
+    )

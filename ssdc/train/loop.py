@@ -1,0 +1,157 @@
+"""The training loop."""
+
+import logging
+import math
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ssdc import progress
+from ssdc.backends.choose import Chosen
+from ssdc.backends.protocol import Learner, Plan
+from ssdc.boxes.objects import Objects
+from ssdc.data.loader import Loader
+from ssdc.data.records import Dataset, Record
+from ssdc.diagnostics import RunError, listing
+from ssdc.evaluate.job import run_on
+from ssdc.evaluate.score import Evaluation, score
+from ssdc.loss.codec import Codec
+from ssdc.loss.multibox import MultiboxLoss, Terms
+from ssdc.loss.targets import Targets
+from ssdc.model.detector import Detector
+from ssdc.model.file import Model, Progress
+from ssdc.passes.optimize import for_training
+from ssdc.train import folder as run_folder
+from ssdc.train.schedule import rate_at
+from ssdc.train.team import Team
+from ssdc.train.weights import what_learns
+
+log = logging.getLogger(__name__)
+SECONDS_BETWEEN_READINGS = 0.25  # reading a loss makes the host wait for a GPU
+
+
+@dataclass
+class Step:
+    terms: Terms
+    records: list[Record]
+
+
+class Trainer:
+    def __init__(self, model: Model, done: Progress, dataset: Dataset, chosen: Chosen, team: Team) -> None:
+        settings, train = model.settings, model.settings.train
+        assert train.epochs
+        self.model, self.history = model, list(done.history)
+        self.best: Evaluation | None = None
+        self._dataset, self._chosen, self._team = dataset, chosen._replace(devices=team.devices), team
+        self._train, self._epochs = train, train.epochs
+        self._loader = Loader(dataset, settings)
+        self._loss = MultiboxLoss(Codec.of(model.graph, settings.loss), len(model.classes))
+        self._total_steps = train.iterations or train.epochs * self._loader.steps
+
+        graph, trained = what_learns(model.graph, settings)
+        graph, weights = for_training(graph, model.weights, settings.input, trained)
+        # A frozen convolution may have had its batch norm folded in; the stored weights stay as they were.
+        self._changing = {*trained, *(name for name, p in graph.parameters().items() if p.is_statistic)} & set(
+            model.weights
+        )
+        plan = Plan(
+            graph=graph,
+            weights=weights,
+            trained=trained,
+            optimizer_state=done.optimizer_state,
+            loss=self._loss,
+            settings=train,
+            devices=team.devices,
+            slice_size=train.batch_size // train.accumulate // team.size,
+            most_objects=max(len(record.labels) for record in dataset.splits["train"].records),
+            total_steps=self._total_steps,
+        )
+        self.learner: Learner = chosen.backend.learner(plan)
+
+    def run(self, folder: Path, started: float) -> None:
+        before = self.history[-1]["seconds"] if self.history else 0
+        while len(self.history) < self._epochs and not self._has_stalled():
+            epoch = len(self.history) + 1
+            line = {"epoch": epoch, "seconds": 0, "loss": self.train_epoch(epoch)}
+            learnt = {name: value for name, value in self.learner.weights().items() if name in self._changing}
+            if not all(np.isfinite(value).all() for value in learnt.values()):
+                raise self._diverged("the weights are", [])
+            self.model = replace(self.model, weights=self.model.weights | learnt)
+            evaluation = None
+            if "val" in self._dataset.splits and (epoch % (self._train.eval_every or 1) == 0 or epoch == self._epochs):
+                evaluation = self.evaluate(self.model)
+                line["map"] = evaluation.map
+            line["seconds"] = round(before + time.time() - started, 2)
+            self.history.append(line)
+            if run_folder.best_epoch(self.history) is line:
+                self.best = evaluation
+            if self._team.leads:
+                run_folder.save_epoch(folder, self.model, Progress(self.history, self.learner.optimizer_state()))
+            scored = f"  mAP {line['map']:.3f}" if evaluation else ""
+            log.info(
+                "Epoch %*d/%d  loss %.3f%s  %.0f s",
+                len(str(self._epochs)),
+                epoch,
+                self._epochs,
+                line["loss"],
+                scored,
+                line["seconds"],
+            )
+        if len(self.history) < self._epochs:
+            log.info("Stopped early: %d evaluations brought no better mAP", self._train.patience)
+
+    def train_epoch(self, epoch: int) -> float:
+        """Returns the mean loss."""
+        first = (epoch - 1) * self._loader.steps
+        steps = range(first, min(first + self._loader.steps, self._total_steps))
+        slices = self._loader.epoch(epoch, self._targets, self._team.rank, self._team.size)
+        losses: list[float] = []
+        unread: list[Step] = []
+        last_reading = time.monotonic()
+        with progress.task(f"Epoch {epoch}/{self._epochs}", len(steps)) as advance:
+            for step in steps:
+                total, count, records = 0, 0, []
+                for _ in range(self._train.accumulate):
+                    batch = next(slices)
+                    terms = self.learner.backpropagate(batch.images, batch.prepared)
+                    total, count, records = total + terms.total, count + terms.count, records + batch.records
+                rate = rate_at(step, self._total_steps, self._train)
+                unread.append(Step(self.learner.update(rate, Terms(total, count), step + 1), records))
+                if time.monotonic() - last_reading > SECONDS_BETWEEN_READINGS or step == steps[-1]:
+                    losses += map(self._read, unread)
+                    advance(len(unread), f"loss {np.mean(losses):.3f}")
+                    unread, last_reading = [], time.monotonic()
+        return float(np.mean(losses))
+
+    def evaluate(self, model: Model) -> Evaluation:
+        records, team = self._dataset.splits["val"].records, self._team
+        shares = team.gather(
+            run_on(Detector.of(model, self._chosen), records[team.rank :: team.size], self._loader.cache.decode)
+        )
+        found = [shares[index % team.size][index // team.size] for index in range(len(records))]
+        return score(self._dataset, found, model.settings.eval)
+
+    def _targets(self, images: list[Objects]) -> Targets:
+        return Targets.join([self._loss.targets(objects) for objects in images])
+
+    def _read(self, step: Step) -> float:
+        loss = float(step.terms.total) / max(1, float(step.terms.count))
+        if not math.isfinite(loss):
+            raise self._diverged("the loss is", step.records)
+        return loss
+
+    def _diverged(self, subject: str, records: list[Record]) -> RunError:
+        return RunError(
+            "diverged",
+            f"{subject} not finite in epoch {len(self.history) + 1}",
+            "train.lr",
+            note=f"the batch holds {listing((record.picture for record in records), 64)}" if records else "",
+            help=f"try a lower rate, such as train.lr={(self._train.lr or 0) / 10:g}",
+        )
+
+    def _has_stalled(self) -> bool:
+        scores = [line["map"] for line in self.history if "map" in line]
+        patience = self._train.patience
+        return bool(patience and scores and len(scores) - 1 - int(np.argmax(scores)) >= patience)
