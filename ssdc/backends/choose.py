@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 INSTALL = {
     "mxnet": "install MXNet with `pip install mxnet==1.9.1 'numpy<2'` (x86-64 Linux), or use backend=torch",
-    "torch": 'in the ssdc checkout, run: pip install ".[torch]"',
+    "torch": host.install_hint("torch"),
 }
 FOR_A_GPU = "install a CUDA build of PyTorch or MXNet (see the README), or use device=cpu"
 

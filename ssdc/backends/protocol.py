@@ -68,3 +68,8 @@ class Backend(Protocol):
 
 def state_slots(settings: Train) -> tuple[str, ...]:
     return ("momentum", "variance") if settings.optimizer == "adamw" else ("momentum",)
+
+
+def planes(images: np.ndarray) -> np.ndarray:
+    """Images as image x RGB x height x width floats."""
+    return images.transpose(0, 3, 1, 2).astype(np.float32, order="C")

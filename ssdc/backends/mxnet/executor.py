@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from ssdc.backends.mxnet.library import mx
 from ssdc.backends.mxnet.symbol import SymbolWriter
 from ssdc.backends.protocol import Device
@@ -30,7 +28,3 @@ def bind(
         if name not in shapes:
             array[:] = weights[name]
     return executor
-
-
-def planes(images: np.ndarray) -> np.ndarray:
-    return images.transpose(0, 3, 1, 2).astype(np.float32, order="C")

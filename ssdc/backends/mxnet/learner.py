@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ssdc.backends.mxnet import multibox
-from ssdc.backends.mxnet.executor import bind, context, planes, symbol_json
+from ssdc.backends.mxnet.executor import bind, context, symbol_json
 from ssdc.backends.mxnet.library import mx
-from ssdc.backends.protocol import ADAM_BETA2, ADAM_EPS, Device, Plan, state_slots
+from ssdc.backends.protocol import ADAM_BETA2, ADAM_EPS, Device, Plan, planes, state_slots
 from ssdc.boxes.objects import padded_labels
 from ssdc.config.settings import Detect
 from ssdc.diagnostics import RunError, first_line

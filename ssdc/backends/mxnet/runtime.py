@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ssdc.backends.mxnet.executor import bind, planes, symbol_json
+from ssdc.backends.mxnet.executor import bind, symbol_json
 from ssdc.backends.mxnet.learner import MxLearner, NativeLearner
 from ssdc.backends.mxnet.library import mx
-from ssdc.backends.protocol import Device, Learner, Plan, Predictor
+from ssdc.backends.protocol import Device, Learner, Plan, Predictor, planes
 from ssdc.ir.graph import INPUT, Graph, Weights
 
 

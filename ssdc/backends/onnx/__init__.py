@@ -1,0 +1,1 @@
+"""The ONNX backend: export, and running what was exported."""

@@ -1,0 +1,95 @@
+"""Decoding and suppression as ONNX nodes, with outputs of a fixed shape."""
+
+import numpy as np
+import onnx
+
+from ssdc.backends.onnx.writer import Builder, tensor_info
+from ssdc.boxes import geometry
+from ssdc.boxes.coding import LARGEST_LOG
+from ssdc.config.settings import Detect
+from ssdc.diagnostics import SsdcError
+from ssdc.loss.codec import Codec
+from ssdc.passes.heads import LOGITS, OFFSETS
+
+DETECTIONS = "detections"
+FLOAT = onnx.TensorProto.FLOAT
+
+
+def check_expressible(settings: Detect) -> None:
+    if settings.eta != 1:
+        message = "ONNX's suppression has no adaptive threshold"
+        raise SsdcError("inexpressible", message, "detect.eta", help="set detect.eta=1, or export with --raw")
+
+
+def with_detections(raw: onnx.ModelProto, codec: Codec, classes: int, settings: Detect) -> onnx.ModelProto:
+    """The output is batch x rows x 6: class, score and corners as fractions, best first; rows of -1 pad."""
+    model = onnx.ModelProto()
+    model.CopyFrom(raw)
+    emit = Builder(model.graph)
+    scores, labels, rows, count = _candidates(emit, codec, classes, settings)
+    boxes = _decoded(emit, codec, labels, rows, classes)
+    boxes = emit("Clip", boxes, 0.0, 1.0) if settings.clip else boxes
+
+    # Candidates come as batch x group x count, with one group a class where each anchor may give several.
+    groups = 1 if settings.best_class_only else classes
+    if settings.force_suppress:
+        groups, count = 1, groups * count
+    contest = emit("Reshape", scores, [-1, 1, count])
+    if settings.best_class_only and not settings.force_suppress:
+        own_class = emit("Equal", emit("Reshape", labels, [-1, 1, count]), np.arange(classes)[:, None])
+        contest = emit("Where", own_class, contest, -1.0)
+    keep = groups * count if settings.keep_top_k in (None, -1) else min(settings.keep_top_k or 1, groups * count)
+    limits = [[keep], [settings.nms_threshold], [float(settings.confidence_threshold)]]
+    chosen = emit("NonMaxSuppression", emit("Reshape", boxes, [-1, count, 4]), contest, *limits)
+    places = emit("Reshape", emit("ReduceSum", emit("Mul", chosen, [count, 0, 1]), [1]), [-1])
+
+    flat = emit("Reshape", scores, [-1])
+    survivors = emit("ScatterElements", emit("Expand", -1.0, emit("Shape", flat)), places, emit("Gather", flat, places))
+    best, order = emit("TopK", emit("Reshape", survivors, [-1, groups * count]), [keep], outputs=2)
+    columns = [emit("Reshape", column, [-1, groups * count, 1]) for column in (emit("Cast", labels, to=FLOAT), scores)]
+    table = _take(emit, emit("Concat", *columns, boxes, axis=2), order)
+    emit("Where", emit("Less", emit("Unsqueeze", best, [2]), 0.0), -1.0, table, name=DETECTIONS)
+    del model.graph.output[:]
+    model.graph.output.append(tensor_info(DETECTIONS, keep, 6))
+    return model
+
+
+def _candidates(emit: Builder, codec: Codec, classes: int, settings: Detect) -> tuple[str, str, str, int]:
+    """The best `top_k` of each group: scores, classes and anchors, each batch x candidate."""
+    loss, anchors = codec.settings, len(codec.anchors)
+    by_class = emit("Transpose", LOGITS, perm=(0, 2, 1))
+    scores = emit("Sigmoid", by_class) if loss.conf_loss_type == "LOGISTIC" else emit("Softmax", by_class, axis=1)
+    scores = emit("Slice", scores, [int(loss.has_background)], [classes + 1], [1])
+    count = anchors if settings.top_k in (None, -1) else min(settings.top_k or 1, anchors)
+    if settings.best_class_only:
+        best, rows = emit("TopK", emit("ReduceMax", scores, axes=[1], keepdims=0), [count], outputs=2)
+        return best, emit("GatherElements", emit("ArgMax", scores, axis=1, keepdims=0), rows, axis=1), rows, count
+    best, rows = (emit("Flatten", output) for output in emit("TopK", scores, [count], outputs=2))
+    return best, emit("Expand", np.arange(classes).repeat(count), emit("Shape", rows)), rows, count
+
+
+def _decoded(emit: Builder, codec: Codec, labels: str, rows: str, classes: int) -> str:
+    loss, anchors = codec.settings, codec.anchors
+    slots, offsets, places = loss.head_widths(classes)[0] // 4, OFFSETS, rows
+    if slots > 1:
+        offsets = emit("Reshape", OFFSETS, [0, -1, 4])
+        places = emit("Add", emit("Mul", rows, slots), emit("Add", labels, int(loss.has_background)))
+    offsets = _take(emit, offsets, places)
+    sides, unit = geometry.sides(anchors), np.broadcast_to(codec.unit(slice(None)), anchors.shape)
+
+    def per_anchor(table: np.ndarray) -> str:
+        return emit("Gather", table, rows)
+
+    if loss.code_type != "CENTER_SIZE":
+        unit = unit * np.tile(sides, 2) if loss.code_type == "CORNER_SIZE" else unit
+        return emit("Add", per_anchor(anchors), emit("Mul", offsets, per_anchor(unit)))
+    shift, growth = emit("Split", emit("Mul", offsets, per_anchor(unit)), [2, 2], axis=2, outputs=2)
+    size = per_anchor(sides)
+    centre = emit("Add", per_anchor(geometry.centres(anchors)), emit("Mul", shift, size))
+    half = emit("Mul", emit("Exp", emit("Min", growth, float(LARGEST_LOG))), emit("Mul", size, 0.5))
+    return emit("Concat", emit("Sub", centre, half), emit("Add", centre, half), axis=2)
+
+
+def _take(emit: Builder, table: str, rows: str) -> str:
+    """Each image's own rows of a batch x row x column table."""
+    return emit("GatherND", table, emit("Unsqueeze", rows, [2]), batch_dims=1)

@@ -1,0 +1,120 @@
+"""Lower a graph to ONNX, in standard operators."""
+
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from ssdc import __version__
+from ssdc.backends.walker import Lowering
+from ssdc.ir import ops
+from ssdc.ir.graph import INPUT, Graph, Node, Weights
+
+OPSET, IR_VERSION = 17, 8
+BATCH = "batch"
+
+
+class Builder:
+    """Appends nodes to an ONNX graph. An input that is not a name becomes a constant."""
+
+    def __init__(self, proto: onnx.GraphProto) -> None:
+        self.proto = proto
+
+    def __call__(self, op: str, *inputs: Any, name: str = "", outputs: int = 1, **attributes: Any) -> Any:
+        name = name or f"{op}/{len(self.proto.node)}"
+        results = [name, *(f"{name}/{index}" for index in range(1, outputs))]
+        sources = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        self.proto.node.append(helper.make_node(op, sources, results, name, **attributes))
+        return name if outputs == 1 else results
+
+    def _constant(self, value: Any) -> str:
+        array = np.asarray(value)
+        array = array.astype(np.float32 if array.dtype.kind == "f" else np.int64)
+        self.proto.initializer.append(numpy_helper.from_array(array, name := f"constant/{len(self.proto.initializer)}"))
+        return name
+
+
+def tensor_info(name: str, *shape: int) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [BATCH, *shape])
+
+
+class OnnxWriter(Lowering[str]):
+    def __init__(self, graph: Graph, weights: Weights) -> None:
+        super().__init__(graph)
+        self._weights = weights
+        self._model = helper.make_model(
+            helper.make_graph([], "ssd", [], []),
+            opset_imports=[helper.make_opsetid("", OPSET)],
+            ir_version=IR_VERSION,
+            producer_name="ssdc",
+            producer_version=__version__,
+        )
+        self._emit = Builder(self._model.graph)
+
+    def model(self) -> onnx.ModelProto:
+        self._model.graph.output.extend(tensor_info(name, *self.graph[name].shape[1:]) for name in self.walk())
+        return self._model
+
+    def _parameters(self, node: Node) -> list[np.ndarray]:
+        return [self._weights[parameter.name] for parameter in self.graph.parameters_of(node)]
+
+    def image(self, node: Node, op: ops.Image) -> str:
+        self._model.graph.input.append(tensor_info(INPUT, *node.shape))
+        return INPUT
+
+    def conv(self, node: Node, op: ops.Convolution, source: str) -> str:
+        _, groups = op.filters_and_groups(self.graph.source_shape(node))
+        window = {"kernel_shape": op.kernel, "strides": op.stride, "pads": op.pad * 2, "dilations": op.dilate}
+        return self._emit("Conv", source, *self._parameters(node), name=node.name, group=groups, **window)
+
+    depthwise = conv
+
+    def batchnorm(self, node: Node, op: ops.BatchNorm, source: str) -> str:
+        gamma, *rest = self._parameters(node)
+        gamma = np.ones_like(gamma) if op.fix_gamma else gamma
+        return self._emit("BatchNormalization", source, gamma, *rest, name=node.name, epsilon=op.eps)
+
+    def relu(self, node: Node, op: ops.Relu, source: str) -> str:
+        return (
+            self._emit("Clip", source, 0.0, op.max, name=node.name)
+            if op.max
+            else self._emit("Relu", source, name=node.name)
+        )
+
+    def max_pool(self, node: Node, op: ops.Pool, source: str) -> str:
+        if op.global_:
+            return self._emit("GlobalMaxPool", source, name=node.name)
+        window = {"kernel_shape": op.kernel, "strides": op.stride, "pads": op.pad * 2, "ceil_mode": int(op.ceil)}
+        return self._emit("MaxPool", source, name=node.name, **window)
+
+    def avg_pool(self, node: Node, op: ops.Pool, source: str) -> str:
+        if op.global_:
+            return self._emit("GlobalAveragePool", source, name=node.name)
+        # Runtimes disagree on what a rounded-up window divides by, unless the padding is part of the input.
+        if any(op.pad):
+            source = self._emit("Pad", source, [0, 0, *op.pad] * 2)
+        return self._emit(
+            "AveragePool", source, name=node.name, kernel_shape=op.kernel, strides=op.stride, ceil_mode=int(op.ceil)
+        )
+
+    def add(self, node: Node, op: ops.Add, *sources: str) -> str:
+        return reduce(lambda total, source: self._emit("Add", total, source), sources)
+
+    def concat(self, node: Node, op: ops.Concat, *sources: str) -> str:
+        return self._emit("Concat", *sources, name=node.name, axis=1)
+
+    def l2norm(self, node: Node, op: ops.L2Norm, source: str) -> str:
+        emit = self._emit
+        length = emit("Sqrt", emit("Add", emit("ReduceSum", emit("Mul", source, source), [1]), op.eps))
+        return emit("Mul", emit("Div", source, length), *(self._parameters(node) or [op.scale]), name=node.name)
+
+    def rows(self, node: Node, op: ops.Rows, *maps: str) -> str:
+        cells = [self._emit("Transpose", source, perm=(0, 2, 3, 1)) for source in maps]
+        return self._emit(
+            "Concat", *(self._emit("Reshape", each, [0, -1, op.width]) for each in cells), name=node.name, axis=1
+        )
+
+    def columns(self, node: Node, op: ops.Columns, table: str) -> str:
+        return self._emit("Slice", table, [op.start], [op.stop], [2], name=node.name)

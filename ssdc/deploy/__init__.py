@@ -1,0 +1,1 @@
+"""Putting a network to use: compile, detect, export, import and bench."""

@@ -1,0 +1,39 @@
+"""Time the three stages of detection."""
+
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from ssdc.config.settings import Data
+from ssdc.data import images, shapes
+from ssdc.model.detector import SHOWN_THRESHOLD, Detector, Source
+
+STAGES = ("preprocess_ms", "network_ms", "postprocess_ms", "total_ms")
+WARM_UP, FEWEST_RUNS, MOST_RUNS, SECONDS = 3, 10, 300, 2
+
+
+def bench(detector: Detector, batch_size: int = 1, image: Path | None = None) -> dict[str, float]:
+    """Median milliseconds for one batch, from decoded pixels to detections."""
+    if image:
+        pixels = Source.of(image).decode(1)
+    else:
+        (record,) = shapes.generate(Data(train_images=1, val_images=1), 0).splits["val"].records
+        pixels = cv2.resize(images.decode(record.picture), (640, 480))
+    runs: list[list[float]] = []
+    while len(runs) < WARM_UP + FEWEST_RUNS or (
+        len(runs) < MOST_RUNS and sum(run[-1] for run in runs[WARM_UP:]) < SECONDS
+    ):
+        start = time.perf_counter()
+        inputs, views = zip(
+            *(detector.transform.for_testing(*Source.of(pixels)) for _ in range(batch_size)), strict=True
+        )
+        batch = np.stack(inputs)
+        prepared = time.perf_counter()
+        outputs = detector.predict(batch)
+        predicted = time.perf_counter()
+        detector.postprocess(outputs, views, SHOWN_THRESHOLD)
+        end = time.perf_counter()
+        runs.append([prepared - start, predicted - prepared, end - predicted, end - start])
+    return dict(zip(STAGES, (1000 * np.median(runs[WARM_UP:], axis=0)).round(3).tolist(), strict=True))

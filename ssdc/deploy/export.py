@@ -1,0 +1,93 @@
+"""Write a model as files that run without ssdc."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ssdc import files, host
+from ssdc.backends.mxnet import multibox, params
+from ssdc.diagnostics import SsdcError, suggest
+from ssdc.loss.codec import Codec
+from ssdc.model.file import Model, describe
+from ssdc.passes.optimize import embed_input, for_inference
+
+
+@dataclass(frozen=True)
+class Exported:
+    files: list[Path]
+    map_before: float | None = None
+    map_after: float | None = None
+    kept_in_float: list[str] = field(default_factory=list)
+
+
+def export(model: Model, source: Path, to: str, out: Path | None, int8: bool, raw: bool) -> Exported:
+    if to not in EXPORTERS:
+        raise SsdcError(
+            "unknown-choice", f"`{to}` is not a format to export", "--to", help=suggest(to, EXPORTERS, "--to {}")
+        )
+    stem = source.stem + "-int8" * int8
+    out = source.with_name(stem) if out is None else out / stem if out.is_dir() else out
+    return EXPORTERS[to](model, out, int8, raw)
+
+
+def preprocessing(model: Model) -> dict[str, Any]:
+    """What is left for the caller to do; normalisation is inside the graph."""
+    augment, (height, width) = model.settings.augment, model.settings.size
+    noise = augment.noise if augment.noise and augment.noise.prob == 1 else None
+    spaces = [name for name in ("hsv", "lab") if getattr(noise, f"convert_to_{name}", False)]
+    return {
+        "layout": "NCHW float32",
+        "channels": " to ".join(["RGB", *map(str.upper, spaces)]),
+        "range": [0, 255],
+        "height": height,
+        "width": width,
+        "resize": augment.resize.resize_mode,
+    }
+
+
+def _to_onnx(model: Model, out: Path, int8: bool, raw: bool) -> Exported:
+    onnx = host.require("onnx", "onnx")
+    from ssdc.backends.onnx import detection
+    from ssdc.backends.onnx.writer import OnnxWriter
+    from ssdc.deploy.quantize import quantize
+
+    settings, codec = model.settings, Codec.of(model.graph, model.settings.loss)
+    if not raw:
+        detection.check_expressible(settings.detect)
+    proto = OnnxWriter(*for_inference(model.graph, model.weights, settings.input)).model()
+    exported = Exported([out if out.suffix.lower() == ".onnx" else out.with_name(f"{out.name}.onnx")])
+    if int8:
+        proto, before, after, kept = quantize(proto, model)
+        exported = replace(exported, map_before=before, map_after=after, kept_in_float=kept)
+    if not raw:
+        proto = detection.with_detections(proto, codec, len(model.classes), settings.detect)
+    metadata = describe(settings, model.classes) | {"preprocessing": json.dumps(preprocessing(model))}
+    if raw:
+        metadata |= {"anchors": json.dumps(codec.anchors.astype(float).round(6).tolist())}
+    onnx.helper.set_model_props(proto, metadata)
+    files.write(exported.files[0], proto.SerializeToString())
+    return exported
+
+
+def _to_mxnet(model: Model, out: Path, int8: bool, raw: bool) -> Exported:
+    if int8 or raw:
+        raise SsdcError("conflict", "--int8 and --raw are for ONNX", "--to", help="use --to onnx")
+    settings = model.settings
+    multibox.check_meaning(settings.loss)
+    multibox.warn_of_dropped(None, settings.detect)
+    graph, weights = embed_input(model.graph, model.weights, settings.input)
+    arrays = {f"{'aux' if p.is_statistic else 'arg'}:{name}": weights[name] for name, p in graph.parameters().items()}
+    contents: dict[str, str | bytes] = {
+        "symbol.json": multibox.deploy_symbol(graph, settings.detect),
+        "0000.params": params.pack(arrays),
+        "info.json": json.dumps({"classes": model.classes, "preprocessing": preprocessing(model)}, indent=2),
+    }
+    paths = [out.with_name(f"{out.name.removesuffix('-symbol.json')}-{ending}") for ending in contents]
+    for path, content in zip(paths, contents.values(), strict=True):
+        files.write(path, content)
+    return Exported(paths)
+
+
+EXPORTERS: dict[str, Callable[[Model, Path, bool, bool], Exported]] = {"onnx": _to_onnx, "mxnet": _to_mxnet}

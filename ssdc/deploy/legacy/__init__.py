@@ -1,0 +1,1 @@
+"""Import the symbols and checkpoints of mxnet-ssd and SageMaker."""

@@ -1,0 +1,153 @@
+"""From a symbol, and perhaps its checkpoint, to a network file and a model."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ssdc import files, runs
+from ssdc.backends.mxnet import params
+from ssdc.boxes.anchors import Grid
+from ssdc.config import yaml_files
+from ssdc.config.load import Request
+from ssdc.config.network import Network
+from ssdc.config.schema import typed
+from ssdc.config.settings import Detect, Settings
+from ssdc.deploy.legacy import layers, symbol
+from ssdc.deploy.legacy.heads import Head, find_heads
+from ssdc.deploy.legacy.symbol import Operator, Unsupported
+from ssdc.diagnostics import SsdcError, count
+from ssdc.ir.graph import Graph, Weights
+from ssdc.model import file
+from ssdc.passes.pipeline import Compiled, compile_network
+
+NETWORK, MODEL = "network.yaml", "model.safetensors"
+
+
+@dataclass(frozen=True)
+class Imported:
+    compiled: Compiled
+    files: list[Path]
+
+
+def import_model(path: Path, checkpoint: Path | None, request: Request, classes: list[str] | None) -> Imported:
+    settings = request.with_default("recipe", "mxnet_ssd").settings({"seed": 0})
+    if not settings.data_shape:
+        raise SsdcError(
+            "missing-key",
+            "a symbol does not say what size it was trained at",
+            "--data-shape",
+            help="add --data-shape 300",
+        )
+    with _blamed_on(path):
+        operators = symbol.read(path)
+        if not (found := find_heads(operators)):
+            message = f"this is a classifier or another kind of network, not an SSD: it ends in {operators[-1].op} `{operators[-1].name}`"
+            raise SsdcError("not-ssd", message, path, help="import a symbol that has MultiBoxPrior operators")
+        heads, multibox = found
+        network, their_names = _network(operators, heads, multibox, settings, path.name.removesuffix("-symbol.json"))
+        settings = replace(
+            settings, network=typed(Network, network, "network"), detect=_detect(multibox, settings, request)
+        )
+        per_cell = next(
+            level
+            for level in compile_network(settings, False).graph.levels
+            if level.entry == next(iter(network["taps"]))
+        ).grid.per_cell
+        settings = replace(settings, num_classes=int(heads[0].logits.number("num_filter")) // per_cell - 1)
+    if any(operator.name == "data.scaled" for operator in operators):  # our own export normalises for itself
+        settings = replace(settings, input=replace(settings.input, mean=(0, 0, 0), std=(1 / 255,) * 3, order="RGB"))
+    compiled = compile_network(settings)
+    classes = classes or [str(index) for index in range(settings.num_classes or 0)]
+    if len(set(classes)) != settings.num_classes or len(set(classes)) != len(classes):
+        message = f"the symbol predicts {count(settings.num_classes or 0, 'class')}, and {len(set(classes))} different names were given"
+        raise SsdcError("mismatch", message, "--classes", help="name each class once, and leave out the background")
+    weights = _weights(checkpoint, compiled.graph, their_names) if checkpoint else None
+
+    runs.check_free(settings)
+    folder = runs.folder_for(settings, "imported")
+    files.write(folder / NETWORK, yaml_files.dump(network, inline_below=2))
+    files.write(folder / runs.CONFIG, runs.config_text(compiled.settings))
+    if weights:
+        file.save(file.Model(compiled.settings, classes, compiled.graph, weights), folder / MODEL)
+    return Imported(compiled, [folder / name for name in (NETWORK, runs.CONFIG, *[MODEL] * bool(weights))])
+
+
+def _network(
+    operators: list[Operator], heads: list[Head], multibox: Operator, settings: Settings, name: str
+) -> tuple[dict[str, Any], dict[str, tuple[str, float]]]:
+    """The network file's content, and for each of our parameters its name in the checkpoint and a factor."""
+    backbone, extras, names = layers.tables(operators, [head.source for head in heads])
+    network: dict[str, Any] = {"name": name, "data_shape": list(settings.size), "backbone": backbone, "extras": extras}
+    outline = typed(Network, network | {"taps": {names[head.source]: {"sizes": [1]} for head in heads}}, "network")
+    graph = compile_network(replace(settings, network=outline), check=False).graph
+    if len(graph.levels) < len(heads):
+        raise Unsupported(heads[-1].offsets, "a layer that another head reads too")
+
+    taps, taken, theirs = {}, set[str](), {}
+    for head in heads:
+        source = names[head.source]
+        prefix = layers.unique(
+            head.offsets.name.partition("_loc_pred")[0] if "_loc_pred" in head.offsets.name else source, taken
+        )
+        taps[source] = (
+            ({} if prefix == source else {"name": prefix})
+            | head.tap(graph[source].shape[1:], settings.size)
+            | head.layers()
+        )
+        names |= {head.offsets: f"{prefix}_loc_pred_conv", head.logits: f"{prefix}_cls_pred_conv"}
+        names |= {head.intermediate: f"{prefix}_inter_conv"} if head.intermediate else {}
+        theirs |= {f"{prefix}_scale": (head.scale.name, head.factor)} if head.scale else {}
+    if (variance := multibox.numbers("variances", *Grid.variance)) != Grid.variance:
+        network["tap_defaults"] = {"variance": list(variance)}
+    for operator, ours in names.items():
+        theirs |= {key: (value, 1.0) for key, value in layers.parameter_names(operator, ours).items()}
+    return network | {"taps": taps}, theirs
+
+
+def _detect(multibox: Operator, settings: Settings, request: Request) -> Detect:
+    if multibox.op != "MultiBoxDetection":
+        return settings.detect
+    stated: dict[str, Any] = {
+        "confidence_threshold": multibox.number("threshold", 0.01),
+        "nms_threshold": multibox.number("nms_threshold", 0.5),
+        "top_k": int(multibox.number("nms_topk", -1)),
+        "force_suppress": multibox.flag("force_suppress"),
+        "clip": multibox.flag("clip", True),
+    }
+    return typed(
+        Detect,
+        vars(settings.detect) | {k: v for k, v in stated.items() if f"detect.{k}" not in request.given},
+        "detect",
+    )
+
+
+def _weights(path: Path, graph: Graph, their_names: dict[str, tuple[str, float]]) -> Weights:
+    arrays, weights = params.read(path), {}
+    for name, parameter in graph.parameters().items():
+        theirs, factor = their_names[name]
+        if theirs in arrays:
+            array = arrays[theirs] * np.float32(factor)
+            shared = parameter.role == "scale" and array.size in (1, parameter.shape[1])
+            weights[name] = np.broadcast_to(array.reshape(1, -1, 1, 1), parameter.shape).copy() if shared else array
+    return file.checked(weights, graph, path)
+
+
+@contextmanager
+def _blamed_on(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Unsupported as error:
+        raise SsdcError("unsupported", str(error), path, help="docs/network.md lists the ops that ssdc has") from None
+    except SsdcError as error:
+        if error.where != str(path):
+            error.note, error.where = f"in {error.where}", str(path)
+            error.help = "check --data-shape, and that this is the whole symbol"
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, StopIteration):
+        raise SsdcError(
+            "syntax", "the file is not a whole MXNet SSD symbol", path, help="pass NAME-symbol.json"
+        ) from None

@@ -1,0 +1,94 @@
+"""Open a model file of either kind, with the user's overrides laid on the settings that it holds."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ssdc import files, host
+from ssdc.backends.choose import choose
+from ssdc.backends.onnx.runtime import RUNTIMES, choose_runtime
+from ssdc.boxes.objects import Found
+from ssdc.config import limits
+from ssdc.config.load import Request, stored
+from ssdc.config.settings import Settings
+from ssdc.data.dataset import pinned
+from ssdc.diagnostics import SsdcError, first_line
+from ssdc.loss.codec import Codec
+from ssdc.model import file
+from ssdc.model.detector import Detector, suppressing
+from ssdc.model.file import Model
+from ssdc.passes.pipeline import compile_network
+
+FREE = ("backend", "device", "threads", "dataset", "detect", "eval", "seed", "train.workers", "train.stall_seconds")
+
+
+def open_model(path: Path, request: Request) -> Model:
+    if path.suffix.lower() == ".onnx":
+        raise SsdcError(
+            "not-a-model", "this needs the trained model, not an export", path, help="pass the .safetensors file"
+        )
+    model = file.load(path)
+    return replace(model, settings=_overridden(model.settings, request))
+
+
+def open_detector(path: Path, request: Request) -> Detector:
+    if path.suffix.lower() != ".onnx":
+        model = open_model(path, request)
+        return Detector.of(model, choose(model.settings))
+    onnx, content = host.require("onnx", "onnx"), files.read_bytes(path, limits.WEIGHTS_MB)
+    try:
+        proto = onnx.load_from_string(content)
+    except Exception as error:  # protobuf's
+        raise file.damaged(path, first_line(error)) from None
+    own, classes = file.described({entry.key: entry.value for entry in proto.metadata_props}, path)
+    settings, raw = _overridden(own, request), len(proto.graph.output) > 1
+    threshold = own.detect.confidence_threshold
+    lowered = settings.detect.confidence_threshold < threshold
+    if not raw and (lowered or replace(settings.detect, confidence_threshold=threshold) != own.detect):
+        remedy = "give these keys to `ssdc export`, or export with --raw"
+        raise SsdcError("conflict", "this file has its `detect` settings built in", path, help=remedy)
+    if not settings.device[0].startswith("cpu"):
+        raise SsdcError(
+            "no-gpu", "ssdc runs .onnx files on the CPU", "device", help="use device=cpu, or the .safetensors file"
+        )
+    try:
+        return onnx_detector(content, raw, settings, classes)
+    except SsdcError:
+        raise
+    except Exception as error:  # each runtime has exceptions of its own
+        raise file.damaged(path, first_line(error)) from None
+
+
+def onnx_detector(content: bytes, raw: bool, settings: Settings, classes: list[str]) -> Detector:
+    runtime = choose_runtime(settings.backend)
+    predict = RUNTIMES[runtime](content, host.thread_count(settings.threads))
+    finish = (
+        suppressing(Codec.of(compile_network(settings, check=False).graph, settings.loss), settings)
+        if raw
+        else _read_rows
+    )
+    return Detector(settings, classes, runtime, predict, finish)
+
+
+def _read_rows(outputs: list[np.ndarray], threshold: float) -> tuple[Found, bool]:
+    (table,) = outputs
+    rows = table[(table[:, 0] >= 0) & (table[:, 1] > threshold)]
+    return Found(rows[:, 2:], rows[:, 0].astype(int), rows[:, 1]), len(rows) == len(table)
+
+
+def _overridden(own: Settings, request: Request) -> Settings:
+    for key in request.given:
+        if not any(key == free or key.startswith(f"{free}.") for free in FREE):
+            request.settings(stored(own))  # a misspelling gets its own message
+            message = f"`{key}` does not apply to a trained model, which describes itself"
+            raise SsdcError("conflict", message, key, help="leave it out, or fine-tune with `ssdc train init=MODEL`")
+    own = replace(own, backend=None, device=Settings.device, threads=None)
+    settings = request.settings(stored(own)) if request.words else own
+    if "dataset.root" in request.given and "dataset.holdout" not in request.given:
+        # The data that it was trained on is split as it was then. Of other data, nothing needs holding out.
+        same = pinned(settings.dataset).root == own.dataset.root
+        named = {key: value for key in ("train", "val", "names") if (value := getattr(settings.dataset, key))}
+        data = replace(own.dataset, **named) if same and "dataset" not in request.given else settings.dataset
+        settings = replace(settings, dataset=replace(data, holdout=own.dataset.holdout if same else 0))
+    return settings

@@ -1,0 +1,134 @@
+"""Quantize to int8 with ONNX Runtime, and keep in float the layers that cannot take it."""
+
+import logging
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from ssdc import progress
+from ssdc.backends.onnx.runtime import RUNTIMES, onnxruntime
+from ssdc.backends.protocol import planes
+from ssdc.data.augment.transform import Transform
+from ssdc.deploy.opening import onnx_detector
+from ssdc.diagnostics import SsdcError
+from ssdc.evaluate.job import evaluate, relabelled
+from ssdc.ir.graph import INPUT
+from ssdc.model.detector import Source
+from ssdc.model.file import Model
+from ssdc.train.setup import load_dataset
+
+MOST_LOST = 0.01
+CALIBRATION_IMAGES = 100
+MOST_SCORED = 500
+SHARES_IN_FLOAT = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4)
+
+
+class Feed:
+    """The reader that the quantizer asks for."""
+
+    def __init__(self, images: list[np.ndarray]) -> None:
+        self._images = iter(images)
+
+    def __iter__(self) -> Iterator[dict[str, np.ndarray]]:
+        return ({INPUT: planes(image[None])} for image in self._images)
+
+    def get_next(self) -> dict[str, np.ndarray] | None:
+        return next(iter(self), None)
+
+
+def quantize(proto: onnx.ModelProto, model: Model) -> tuple[onnx.ModelProto, float, float, list[str]]:
+    """The int8 network, the mAP before and after, and the layers left in float."""
+    settings = replace(model.settings, backend=model.settings.backend if model.settings.backend in RUNTIMES else None)
+    if not settings.dataset.given:
+        raise SsdcError("missing-key", "int8 needs images to calibrate on", "dataset.root", help="add dataset.root=DIR")
+    dataset = load_dataset(settings)
+    records, transform = dataset.splits["train"].records, Transform(settings)
+    chosen = np.random.default_rng(0).permutation(len(records))[:CALIBRATION_IMAGES]
+    images = [transform.for_testing(*Source.of_record(records[index]))[0] for index in chosen]
+    scored = dataset.splits.get("val", dataset.splits["train"])
+    scored = replace(scored, records=scored.records[:: 1 + len(scored.records) // (MOST_SCORED + 1)])
+    dataset = relabelled(replace(dataset, splits={"val": scored}), model.classes)
+
+    def mean_ap(network: onnx.ModelProto) -> float:
+        return evaluate(onnx_detector(network.SerializeToString(), True, settings, model.classes), dataset).map
+
+    before = mean_ap(proto)
+    with tempfile.TemporaryDirectory() as scratch:
+        quantizer = Quantizer(proto, images, Path(scratch))
+        for kept in quantizer.attempts():
+            network = quantizer.run(kept)
+            if before - (after := mean_ap(network)) <= MOST_LOST:
+                return network, before, after, kept
+    message = f"int8 takes the mAP from {before:.3f} to {after:.3f}, even with most layers left in float"
+    raise SsdcError("int8", message, "--int8", help="export without --int8")
+
+
+class Quantizer:
+    def __init__(self, proto: onnx.ModelProto, images: list[np.ndarray], scratch: Path) -> None:
+        onnxruntime()
+        self._proto, self._images, self._scratch = proto, images, scratch
+        self._float, self._int8 = scratch / "float.onnx", scratch / "int8.onnx"
+        onnx.save(proto, self._float)
+
+    def attempts(self) -> Iterator[list[str]]:
+        """Ever more layers to leave in float, the noisiest first."""
+        yield []
+        ranked = self._by_noise()
+        for size in dict.fromkeys(max(1, round(share * len(ranked))) for share in SHARES_IN_FLOAT):
+            yield ranked[:size]
+
+    def run(self, kept: list[str]) -> onnx.ModelProto:
+        from onnxruntime import quantization
+
+        with progress.task("Quantizing", None), _quiet():
+            quantization.quantize_static(
+                self._float,
+                self._int8,
+                Feed(self._images),
+                op_types_to_quantize=["Conv", "Add", "Relu", "Clip", "MaxPool"],
+                nodes_to_exclude=[*kept, *self._outside_convolutions()],
+                per_channel=True,
+                reduce_range=True,  # 7-bit weights cannot saturate the 16-bit sums of processors without VNNI
+                activation_type=quantization.QuantType.QUInt8,
+                weight_type=quantization.QuantType.QInt8,
+            )
+        network = onnx.load(self._int8)
+        standard = [entry for entry in network.opset_import if not entry.domain]
+        del network.opset_import[:]
+        network.opset_import.extend(standard)
+        return network
+
+    def _outside_convolutions(self) -> list[str]:
+        """The sum inside an L2 norm spans far too wide a range for eight bits."""
+        sums = {output for node in self._proto.graph.node if node.op_type == "ReduceSum" for output in node.output}
+        return [node.name for node in self._proto.graph.node if sums.intersection(node.input)]
+
+    def _by_noise(self) -> list[str]:
+        from onnxruntime.quantization import qdq_loss_debug as debug
+
+        watched = self._scratch / "watched.onnx"
+        with _quiet():
+            debug.modify_model_output_intermediate_tensors(self._int8, watched)
+            activations: Any = debug.collect_activations(str(watched), Feed(self._images[:2]))
+            errors = debug.compute_activation_error(debug.create_activation_matching(activations))
+        signal = {name: error["qdq_err"] for name, error in errors.items()}
+        convolutions = [node for node in self._proto.graph.node if node.op_type == "Conv"]
+        convolutions.sort(key=lambda node: min(signal.get(name, np.inf) for name in (node.input[0], node.output[0])))
+        return [node.name for node in convolutions]
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The quantizer logs advice through the root logger, and would configure that logger in passing."""
+    root, sink = logging.getLogger(), logging.NullHandler()
+    root.addHandler(sink)
+    try:
+        yield
+    finally:
+        root.removeHandler(sink)
