@@ -12,6 +12,7 @@ from typing import Any
 from ssdc.diagnostics import RunError, SsdcError
 
 MEGABYTE = 1 << 20
+SCRATCH = ".part-"  # starts the name of a file that is still being written
 
 
 def read_bytes(path: Path, limit_mb: int) -> bytes:
@@ -42,7 +43,7 @@ def read_json(path: Path, limit_mb: int) -> Any:
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path to write, which becomes `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{os.getpid()}.part")
+    scratch = path.with_name(f"{SCRATCH}{os.getpid()}.{path.name}")
     try:
         yield scratch
         if scratch.is_file():

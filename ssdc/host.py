@@ -1,7 +1,8 @@
-"""What this machine offers: cores, and optional packages."""
+"""What this machine offers: cores, GPUs and optional packages."""
 
 import importlib
 import os
+import re
 from pathlib import Path
 from types import ModuleType
 
@@ -25,6 +26,17 @@ def thread_count(asked: int | None) -> int:
     return asked or (int(from_environment) if from_environment.isdigit() else 0) or cores()
 
 
+def gpu_count() -> int:
+    """NVIDIA's GPUs that this process may use, counted without loading a framework."""
+    if "CUDA_VISIBLE_DEVICES" in os.environ:
+        return len(re.findall(r"[^,\s]+", os.environ["CUDA_VISIBLE_DEVICES"]))
+    return len(list(Path("/dev").glob("nvidia[0-9]*")))
+
+
+def install_hint(extra: str) -> str:
+    return f'in the ssdc checkout, run: pip install ".[{extra}]"'
+
+
 def require(module: str, extra: str) -> ModuleType:
     """Import an optional package, or say which extra brings it."""
     try:
@@ -33,5 +45,5 @@ def require(module: str, extra: str) -> ModuleType:
         raise SsdcError(
             "missing-package",
             f"`{module}` cannot be loaded: {first_line(error)}",
-            help=f'in the ssdc checkout, run: pip install ".[{extra}]"',
+            help=install_hint(extra),
         ) from None

@@ -9,11 +9,11 @@ Watcher = Callable[[str, int | None], AbstractContextManager[Advance]]
 
 
 @contextmanager
-def _unwatched(title: str, total: int | None) -> Iterator[Advance]:
+def unwatched(title: str, total: int | None) -> Iterator[Advance]:
     yield lambda done, status: None
 
 
-watcher: ContextVar[Watcher] = ContextVar("watcher", default=_unwatched)
+watcher: ContextVar[Watcher] = ContextVar("watcher", default=unwatched)
 
 
 def task(title: str, total: int | None) -> AbstractContextManager[Advance]:

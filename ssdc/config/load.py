@@ -10,6 +10,7 @@ from typing import Any
 
 import yaml
 from hydra import compose, initialize_config_dir
+from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
@@ -22,6 +23,7 @@ from ssdc.diagnostics import SsdcError, first_line, suggest
 
 _PACKAGE = Path(__file__).parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+FROM_FILE = "from_file"
 OF_ONE_COMMAND = ("out", "overwrite", "resume")
 
 
@@ -59,7 +61,7 @@ class Request:
         for folder in folders:
             _check_folder(folder)
         for group, choices in self.given.items():
-            known = presets(group, *folders) if group in overrides.GROUPS else None
+            known = presets(group, *folders) if group in overrides.GROUPS and not choices.endswith(".yaml") else None
             if known is not None and not set(choices.split(",")) & set(known) and "(" not in choices:
                 raise SsdcError(
                     f"unknown-{group}",
@@ -73,7 +75,7 @@ class Request:
 
     def for_hydra(self, sweep: bool = False) -> list[str]:
         words = [word for word in self.words if overrides.split(word)[0] != "hydra.searchpath"]
-        return [*(overrides.for_hydra(word, sweep) for word in words), *self.search_path()]
+        return [*(overrides.for_hydra(_with_file_registered(word), sweep) for word in words), *self.search_path()]
 
     def _folders(self) -> list[Path]:
         listed = re.findall(r"[^\[\],'\"]+", self.given.get("hydra.searchpath", ""))
@@ -84,8 +86,10 @@ class Request:
         with hydra_errors(), own_hydra(), initialize_config_dir(str(CONF), version_base="1.3"):
             config = compose("config", [*more, *self.for_hydra()])
             values: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-        if "network" in self.given and isinstance(values.get("network"), dict):
-            values["network"]["name"] = self.given.get("network.name", self.given["network"])
+        if "~network" not in more and isinstance(values.get("network"), dict):
+            values["network"].setdefault(
+                "name", Path(self.given.get("network") or default_network()).name.removesuffix(".yaml")
+            )
         return dict(values)
 
 
@@ -93,13 +97,14 @@ def presets(group: str, *folders: Path) -> list[str]:
     return sorted(path.stem for folder in (CONF, *folders) for path in (folder / group).glob("*.yaml"))
 
 
+def default_network() -> str:
+    return next(entry["network"] for entry in yaml_files.load(CONF / "config.yaml")["defaults"] if "network" in entry)
+
+
 def presets_with_weights() -> list[str]:
     """The presets that name pretrained weights, the default one first."""
-    default = next(
-        entry["network"] for entry in yaml_files.load(CONF / "config.yaml")["defaults"] if "network" in entry
-    )
     named = [name for name in presets("network") if "\npretrained:" in (CONF / f"network/{name}.yaml").read_text()]
-    return sorted(named, key=lambda name: name != default)
+    return sorted(named, key=default_network().__ne__)
 
 
 def stored(settings: Settings) -> dict[str, Any]:
@@ -133,6 +138,16 @@ def hydra_errors() -> Iterator[None]:
         cause = first_line(error.__cause__) if error.__cause__ else ""
         note = cause if cause != first_line(error) else ""
         raise SsdcError("config", first_line(error), str(where).lstrip("+"), note=note, help=remedy) from None
+
+
+def _with_file_registered(word: str) -> str:
+    """`network=path/to/net.yaml` names a file that need not lie in a config folder."""
+    group, choice = overrides.split(word)
+    if group != "network" or not choice.endswith(".yaml"):
+        return word
+    content = yaml_files.load(Path(choice).expanduser())
+    ConfigStore.instance().store(FROM_FILE, content, group)
+    return f"{group}={FROM_FILE}"
 
 
 def _check_folder(folder: Path) -> None:

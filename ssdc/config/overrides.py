@@ -7,7 +7,7 @@ from typing import Any
 
 from hydra.core.override_parser.types import Quote, QuotedString
 
-from ssdc.config.schema import field_types
+from ssdc.config.schema import field_types, unknown_key
 from ssdc.config.settings import Settings
 from ssdc.diagnostics import SsdcError
 
@@ -44,6 +44,18 @@ def for_hydra(word: str, sweep: bool = False) -> str:
         value = quote(value)  # a block's placeholder
     # `++` lets a key be set that no file spells out; our own schema catches typos.
     return f"++{key}={value}"
+
+
+def check_key(key: str, value: str) -> None:
+    """Refuse a misspelt key, as far as that shows without composing anything."""
+    hint: Any = Settings
+    names = key.split(".")
+    for depth, name in enumerate(names, 1):
+        if not (isinstance(hint, type) and dataclasses.is_dataclass(hint)):
+            return
+        if name not in field_types(hint):
+            raise unknown_key(".".join(names[:depth]), value, list(field_types(hint)))
+        hint = field_types(hint)[name]
 
 
 def quote(text: str) -> str:

@@ -58,7 +58,27 @@ def syntax_error(error: Exception, path: Path | str = "") -> SsdcError:
     )
 
 
-def dump(content: object) -> str:
-    """YAML with each innermost table or list on one line."""
-    dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-    return yaml.dump(content, Dumper=dumper, sort_keys=False, default_flow_style=None, width=120, allow_unicode=True)
+class _Inline(dict[Any, Any]):
+    """A table that is written on one line."""
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+_Dumper.add_representer(_Inline, lambda dumper, table: dumper.represent_mapping("tag:yaml.org,2002:map", table, True))
+
+
+def dump(content: object, inline_below: int = 3) -> str:
+    """YAML in which innermost lists and tables, and tables nested `inline_below` deep, take one line each."""
+
+    def marked(value: object, depth: int) -> object:
+        if not isinstance(value, dict):
+            return value
+        return (
+            _Inline(value) if depth >= inline_below else {key: marked(item, depth + 1) for key, item in value.items()}
+        )
+
+    options: dict[str, Any] = {"sort_keys": False, "default_flow_style": None, "width": 120, "allow_unicode": True}
+    return str(yaml.dump(marked(content, 0), Dumper=_Dumper, **options))

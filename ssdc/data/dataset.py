@@ -16,10 +16,11 @@ from ssdc.diagnostics import SsdcError, count
 
 log = logging.getLogger(__name__)
 AGNOSTIC_CLASS = "object"
+PROBLEMS_SHOWN = 5
 
 
 def load(settings: Data, seed: int, roles: Sequence[str] = ("train", "val"), untouched: bool = False) -> Dataset:
-    """Read the splits for `roles`. Without `train` nothing is held out; `untouched` skips the cleaning."""
+    """Read the splits for `roles`. `untouched` skips the cleaning."""
     if settings.format == "shapes" or not settings.given:
         if not settings.given:
             log.info("No data was named, so this uses generated shapes; name yours with dataset.root=DIR")
@@ -28,14 +29,14 @@ def load(settings: Data, seed: int, roles: Sequence[str] = ("train", "val"), unt
     format, reader, found = layout.choose_format(tree, settings)
     dataset = Dataset(format, tree.root, [], {}, reader.problems)
     for role, (name, paths) in layout.choose_splits(reader, found, settings, roles).items():
-        if role == "train" and role not in roles:
-            continue
         lost = reader.unreadable_boxes
         split = (clean.as_stated if untouched else clean.clean)(name, reader.read(paths), dataset.problems)
         split.dropped += reader.unreadable_boxes - lost
         dataset.splits[role] = split
     _refuse_empty(dataset, "train" if "train" in roles else next(iter(dataset.splits), "val"))
     _settle_validation(dataset, settings, seed)
+    if "train" not in roles and "val" not in dataset.splits:
+        dataset.splits = {"val": dataset.splits["train"]}
 
     used = {label.name for split in dataset.splits.values() for record in split.records for label in record.labels}
     dataset.classes = list(dict.fromkeys([*reader.declared_classes(), *sorted(used, key=_natural)]))
@@ -47,6 +48,13 @@ def load(settings: Data, seed: int, roles: Sequence[str] = ("train", "val"), unt
         clean.report_shared_images(dataset)
         clean.report_similar_classes(dataset)
     return dataset
+
+
+def warn_of_problems(dataset: Dataset) -> None:
+    for problem in dataset.problems[:PROBLEMS_SHOWN]:
+        log.warning("%s: %s; %s", *problem)
+    if more := len(dataset.problems[PROBLEMS_SHOWN:]):
+        log.warning("%s more; `ssdc data check` lists them all", count(more, "problem"))
 
 
 def root_of(settings: Data) -> Path:

@@ -66,18 +66,19 @@ def choose_splits(reader: Reader, found: Splits, settings: Data, roles: Sequence
     def with_role(role: str) -> list[str]:
         return [name for name in found if role_of(name) == role or role_of(Path(name).stem) == role]
 
-    if "train" in roles:
+    if "train" in roles or not settings.val:
         training = with_role("train")
         plain = [name for name in training if "trainval" not in name.casefold()]
         pick("train", plain or training or [name for name in found if not role_of(name)])
-        if "train" not in chosen and not settings.val:
+        if "train" not in chosen and "train" in roles and not settings.val:
             pick("train", with_role("val") or with_role("test"))
     if "trainval" not in chosen.get("train", [""])[0].casefold():
         pick("val", with_role("val"))
     if "test" in roles or "val" not in chosen:
         pick("test", with_role("test")[:1])
-    if "train" not in roles and not chosen.keys() & {"val", "test"}:
-        pick("val", with_role("train")[:1] or list(found))
+    # Validation is read alone only if it is a split of its own; it may yet have to be held out of `train`.
+    if "train" not in roles and chosen.keys() & {"val", "test"}:
+        chosen.pop("train", None)
     return chosen
 
 

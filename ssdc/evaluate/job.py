@@ -1,5 +1,6 @@
 """Evaluate a detector, or another tool's detections, on a dataset."""
 
+import json
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ssdc import progress
+from ssdc import files, progress
 from ssdc.boxes.objects import Found
 from ssdc.config.settings import Settings
 from ssdc.data import dataset as datasets
@@ -16,6 +17,7 @@ from ssdc.data import images
 from ssdc.data.records import Dataset, Picture, Record
 from ssdc.diagnostics import SsdcError, count, listing
 from ssdc.evaluate import results
+from ssdc.evaluate.plots import write_plots
 from ssdc.evaluate.score import Evaluation, score
 from ssdc.model.detector import Detector, Source
 
@@ -27,7 +29,7 @@ def run_on(
 ) -> list[Found]:
     found = []
     with progress.task("Evaluating", len(records)) as advance:
-        for _, image in detector.stream(records, lambda record: Source(partial(decode, record.picture), record.shape)):
+        for _, image in detector.stream(records, partial(Source.of_record, decode=decode)):
             found.append(image)
             advance(1, "")
     return found
@@ -37,31 +39,29 @@ def evaluate(detector: Detector, dataset: Dataset) -> Evaluation:
     return score(dataset, run_on(detector, dataset.splits["val"].records), detector.settings.eval)
 
 
-def dataset_for(detector: Detector, as_trained: bool) -> Dataset:
-    """The validation data, with its classes numbered as the model has them.
-
-    `as_trained` reads it as training did, so that a share that was held out then is held out again.
-    """
+def dataset_for(detector: Detector) -> Dataset:
+    """The validation data, with its classes numbered as the model has them."""
     settings = detector.settings
-    holds_out = as_trained and not settings.dataset.val
-    dataset = datasets.load(settings.dataset, settings.seed, ("train", "val") if holds_out else ("val",))
-    if "val" not in dataset.splits:
-        raise SsdcError(
-            "no-labels", "there is no validation split", "dataset.val", help="name one with dataset.val=NAME"
-        )
+    if not settings.dataset.given:
+        raise SsdcError("missing-key", "this model records no dataset", "dataset.root", help="add dataset.root=DIR")
+    dataset = datasets.load(settings.dataset, settings.seed, ("val",))
     if settings.loss.map_object_to_agnostic:
         dataset = datasets.as_one_class(dataset)
+    if dataset.problems:
+        log.info("The data has %s; `ssdc data check` lists them", count(len(dataset.problems), "problem"))
+    return relabelled(dataset, detector.classes)
+
+
+def relabelled(dataset: Dataset, classes: list[str]) -> Dataset:
     present = {label.name for record in dataset.splits["val"].records for label in record.labels}
-    unknown = sorted(present - set(detector.classes))
+    unknown = sorted(present - set(classes))
     if len(unknown) == len(present):
         message = f"the model knows none of this data's classes ({listing(unknown)})"
-        note = f"it knows {listing(detector.classes)}, and classes are matched by name"
+        note = f"it knows {listing(classes)}, and classes are matched by name"
         raise SsdcError("mismatch", message, dataset.root, note=note, help="fine-tune it with `ssdc train init=MODEL`")
     if unknown:
         log.warning("The model does not know %s, which score 0", listing(unknown))
-    if dataset.problems:
-        log.info("The data has %s; `ssdc data check` lists them", count(len(dataset.problems), "problem"))
-    return replace(dataset, classes=[*detector.classes, *unknown])
+    return replace(dataset, classes=[*classes, *unknown])
 
 
 def evaluate_file(path: Path, settings: Settings) -> tuple[Evaluation, Dataset]:
@@ -69,6 +69,15 @@ def evaluate_file(path: Path, settings: Settings) -> tuple[Evaluation, Dataset]:
         raise SsdcError(
             "missing-key", "the detections need their truth", "dataset.val", help="add dataset.val=truth.json"
         )
-    dataset = datasets.load(settings.dataset, settings.seed, ("val",), untouched=True)
+    dataset = datasets.load(replace(settings.dataset, holdout=0), settings.seed, ("val",), untouched=True)
     found, order = results.read(path, dataset)
     return score(dataset, found, settings.eval, order), dataset
+
+
+def save(evaluation: Evaluation, dataset: Dataset, folder: Path, format: results.ResultFormat) -> None:
+    names = [record.picture.path.stem if record.id is None else record.id for record in evaluation.records]
+    if format != "coco":
+        names = [record.picture.path.stem for record in evaluation.records]
+    results.write(folder, format, zip(names, evaluation.found, strict=True), evaluation.names, dataset.category_ids)
+    files.write(folder / "evaluation.json", json.dumps(evaluation.to_json(), indent=2))
+    write_plots(evaluation, folder)

@@ -19,7 +19,7 @@ from ssdc.data.augment.transform import Decode, Transform
 from ssdc.data.augment.view import View
 from ssdc.data.loader import worker_count
 from ssdc.data.prefetch import prefetch
-from ssdc.data.records import Box, Picture
+from ssdc.data.records import Box, Picture, Record
 from ssdc.diagnostics import SsdcError
 from ssdc.loss.codec import Codec
 from ssdc.model import decode
@@ -53,6 +53,10 @@ class Source(NamedTuple):
             message = f"expected height x width x 3 RGB bytes, found {image.dtype} of shape {image.shape}"
             raise SsdcError("bad-image", message, help="convert the array, or pass the file's path")
         return cls(partial(images.reduce, image), (image.shape[0], image.shape[1]))
+
+    @classmethod
+    def of_record(cls, record: Record, decode: Callable[[Picture, int], np.ndarray] = images.decode) -> Self:
+        return cls(partial(decode, record.picture), record.shape)
 
 
 @dataclass

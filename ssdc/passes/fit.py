@@ -58,11 +58,14 @@ def fit_anchors(network: Network, graph: Graph, boxes: np.ndarray, augmented: np
     return best
 
 
+def finest_stride(graph: Graph) -> int:
+    return min(min(graph[level.source].stride) for level in graph.levels)
+
+
 def side_for_small_boxes(graph: Graph, boxes: np.ndarray) -> int:
     """The input side at which nine boxes in ten are large enough for the finest tap on offer."""
-    finest = min(min(graph[level.source].stride) for level in graph.levels)
     shorter = np.quantile(geometry.sides(boxes).min(axis=1), 0.1)
-    return 32 * math.ceil(2.5 * finest / shorter / 32)
+    return 32 * math.ceil(2.5 * finest_stride(graph) / shorter / 32)
 
 
 def _k_means(points: np.ndarray, clusters: int) -> np.ndarray:

@@ -48,8 +48,8 @@ def compile_network(settings: Settings, check: bool = True) -> Compiled:
 def fit_network(settings: Settings, boxes: np.ndarray, augmented: np.ndarray) -> Settings:
     """The settings with anchors fitted to `boxes`, as an ordinary network that needs no more fitting."""
     stock = fit.covered(compile_network(settings, check=False).graph.levels, boxes).mean()
-    network, whole = _written(settings.network, settings.size)
-    offered = _tapped(whole, list(whole.levels), settings.network)
+    network, _ = variants.resolve(settings.network, settings.size)
+    offered = taps_on_offer(replace(settings, network=replace(settings.network, fit_anchors=True)))
     network = fit.fit_anchors(network, offered, boxes, augmented, floor=stock)
     fitted = replace(settings, network=replace(network, fit_anchors=False))
     coverage = fit.covered(compile_network(fitted, check=False).graph.levels, boxes).mean()
@@ -62,6 +62,14 @@ def fit_network(settings: Settings, boxes: np.ndarray, augmented: np.ndarray) ->
             min(side, limits.INPUT_SIDE),
         )
     return fitted
+
+
+def taps_on_offer(settings: Settings) -> Graph:
+    """The graph with its shapes and, where anchors are to be fitted, its optional taps too."""
+    network, whole = _written(settings.network, settings.size)
+    return _tapped(
+        whole, [level for level in whole.levels if network.fit_anchors or has_head(level.tap)], settings.network
+    )
 
 
 def all_layers(settings: Settings) -> Graph:

@@ -21,7 +21,7 @@ History = list[dict[str, float]]
 def held(folder: Path) -> Iterator[None]:
     try:
         with FileLock(folder / ".lock", timeout=3):
-            for leftover in folder.glob(".*.part"):
+            for leftover in folder.glob(f"{files.SCRATCH}*"):
                 leftover.unlink()
             yield
     except Timeout:

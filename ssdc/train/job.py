@@ -10,6 +10,7 @@ from ssdc import runs
 from ssdc.backends.choose import Chosen, choose
 from ssdc.config.load import Request, stored
 from ssdc.config.settings import Settings
+from ssdc.data.dataset import warn_of_problems
 from ssdc.data.records import Dataset
 from ssdc.diagnostics import RunError, SsdcError, count, listing
 from ssdc.evaluate.plots import write_plots
@@ -148,10 +149,7 @@ def _summarise(dataset: Dataset) -> None:
         for role, split in dataset.splits.items()
     ]
     log.info("Data: %s, %s; %s", dataset.format, count(len(dataset.classes), "class"), "; ".join(splits))
-    for problem in dataset.problems[:5]:
-        log.warning("%s: %s; %s", *problem)
-    if len(dataset.problems) > 5:
-        log.warning("%s more; `ssdc data check` lists them all", count(len(dataset.problems) - 5, "problem"))
+    warn_of_problems(dataset)
 
 
 def _announce(model: Model, chosen: Chosen, folder: Path, done: Progress) -> None:

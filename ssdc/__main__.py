@@ -1,0 +1,3 @@
+from ssdc.cli.main import run
+
+run()

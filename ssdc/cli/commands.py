@@ -1,0 +1,258 @@
+"""The commands."""
+
+import os
+import tempfile
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Context, Exit, Option, Typer
+
+from ssdc import __version__, api
+from ssdc.cli import terminal, views
+from ssdc.cli.options import Config, ConfigDir, Json, Model, Multirun, Overrides, at_most, paths_and_overrides, sources
+from ssdc.cli.terminal import print_json, print_table, say
+from ssdc.diagnostics import RunError
+from ssdc.ir.text import to_text
+
+STYLE: dict[str, Any] = {
+    "no_args_is_help": True,
+    "rich_markup_mode": None,
+    "context_settings": {"help_option_names": ["-h", "--help"]},
+}
+app = Typer(add_completion=False, pretty_exceptions_enable=False, **STYLE)
+data = Typer(help="Check, preview or convert a dataset.", **STYLE)
+app.add_typer(data, name="data")
+ResultFormat = Annotated[Literal["coco", "voc", "ilsvrc"], Option(help="The format of saved detections.")]
+
+
+@app.callback(invoke_without_command=True)
+def main(version: Annotated[bool, Option("--version", help="Print the version.")] = False) -> None:
+    """A compiler for SSD object detectors. Start with: ssdc train dataset.root=DIR"""
+    if version:
+        say(f"ssdc {__version__}")
+        raise Exit
+
+
+@app.command()
+def train(
+    context: Context,
+    overrides: Overrides = None,
+    multirun: Multirun = False,
+    config_dir: ConfigDir = None,
+    config: Config = None,
+    json: Json = False,
+) -> None:
+    """Train a detector on dataset.root=DIR.
+
+    Fine-tune with init=MODEL, and continue a stopped run with resume=DIR.
+    """
+    if multirun:
+        return _sweep("train", overrides, config_dir, config, json)
+    leads = os.environ.get("RANK", "0") == "0"
+    if not leads:
+        terminal.silence()
+    run = api.train(*overrides or (), **sources(config_dir, config), started=context.obj)
+    return print_json(run.to_json()) if json and leads else views.run(run)
+
+
+@app.command("eval")
+def evaluate(
+    words: Annotated[
+        list[str] | None, Argument(metavar="[MODEL] [KEY=VALUE]...", help="A model, and overrides.", show_default=False)
+    ] = None,
+    detections: Annotated[
+        Path | None, Option(metavar="FILE", help="Score this file of COCO results, not a model.")
+    ] = None,
+    save: Annotated[Path | None, Option(metavar="DIR", help="Write figures, plots and detections here.")] = None,
+    format: ResultFormat = "coco",
+    json: Json = False,
+) -> None:
+    """Score a model, by default on the data it was validated on."""
+    paths, overrides = paths_and_overrides(words)
+    facts = api.evaluate(at_most(paths, 1)[0], *overrides, detections=detections, save=save, format=format).to_json()
+    print_json(facts) if json else views.evaluation(facts)
+
+
+@app.command()
+def detect(
+    model: Model,
+    words: Annotated[
+        list[str],
+        Argument(
+            metavar="PATH... [KEY=VALUE]...", help="Images, folders or videos, and overrides.", show_default=False
+        ),
+    ],
+    threshold: Annotated[float | None, Option(min=0, max=1, help="The lowest score to report; 0.5 by default.")] = None,
+    draw: Annotated[Path | None, Option(metavar="DIR", help="Write copies with the boxes drawn.")] = None,
+    save: Annotated[Path | None, Option(metavar="DIR", help="Write the detections here.")] = None,
+    format: ResultFormat = "coco",
+    json: Json = False,
+) -> None:
+    """Find objects in images, folders and videos."""
+    paths, overrides = paths_and_overrides(words)
+    results = list(api.detect(model, paths, *overrides, threshold=threshold, draw=draw, save=save, format=format))
+    print_json([result.to_json() for result in results]) if json else views.detections(results)
+
+
+@app.command()
+def compile(
+    overrides: Overrides = None,
+    multirun: Multirun = False,
+    config_dir: ConfigDir = None,
+    config: Config = None,
+    json: Json = False,
+) -> None:
+    """Write a network's MXNet symbols, anchors and config."""
+    if multirun:
+        return _sweep("compile", overrides, config_dir, config, json)
+    network = api.compile(*overrides or (), **sources(config_dir, config))
+    facts = network.to_json() | {"out": str(network.save())}
+    if json:
+        return print_json(facts)
+    views.network(facts)
+    return say(f"Wrote deploy-symbol.json, train-symbol.json, anchors.npy and config.yaml to {facts['out']}")
+
+
+@app.command()
+def inspect(
+    words: Annotated[
+        list[str] | None, Argument(metavar="[MODEL] [KEY=VALUE]...", help="A model, or overrides.", show_default=False)
+    ] = None,
+    layers: Annotated[bool, Option("--layers", help="List the layers that can be tapped.")] = False,
+    ir: Annotated[bool, Option("--ir", help="Print the graph.")] = False,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="Draw the anchors.")] = None,
+    graph: Annotated[Path | None, Option(metavar="FILE", help="Draw the graph.")] = None,
+    multirun: Multirun = False,
+    config_dir: ConfigDir = None,
+    config: Config = None,
+    json: Json = False,
+) -> None:
+    """Show a network's anchors, and how well they cover a dataset."""
+    if multirun:
+        return _sweep("inspect", words, config_dir, config, json)
+    paths, overrides = paths_and_overrides(words)
+    network = api.inspect(*overrides, **sources(config_dir, at_most(paths, 1)[0] or config))
+    facts = network.to_json(layers) | ({"ir": to_text(network.compiled.graph)} if ir else {})
+    if plot:
+        network.plot_anchors(plot)
+    if graph:
+        network.plot_graph(graph)
+    if json:
+        return print_json(facts)
+    return say(facts["ir"]) if ir else views.layers(facts) if layers else views.network(facts)
+
+
+@app.command()
+def export(
+    model: Model,
+    overrides: Overrides = None,
+    to: Annotated[Literal["onnx", "mxnet"], Option(help="The format to write.")] = "onnx",
+    int8: Annotated[bool, Option("--int8", help="Quantize, calibrating on the training data.")] = False,
+    raw: Annotated[bool, Option("--raw", help="Leave out decoding and suppression.")] = False,
+    out: Annotated[
+        Path | None, Option(metavar="PATH", help="The file, or MXNet's prefix; beside the model by default.")
+    ] = None,
+) -> None:
+    """Write a model as files that run without ssdc."""
+    views.exported(api.export(model, *overrides or (), to=to, out=out, int8=int8, raw=raw))
+
+
+@app.command("import")
+def import_(
+    words: Annotated[
+        list[str],
+        Argument(
+            metavar="SYMBOL [PARAMS] [KEY=VALUE]...",
+            help="The files, and overrides such as input.mean.",
+            show_default=False,
+        ),
+    ],
+    data_shape: Annotated[str | None, Option(metavar="SIDE", help="The input size that it was trained at.")] = None,
+    classes: Annotated[str | None, Option(metavar="A,B|FILE", help="The class names.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="The folder to write.")] = None,
+) -> None:
+    """Bring in an mxnet-ssd or SageMaker SSD model."""
+    paths, overrides = paths_and_overrides(words)
+    overrides += [f"{key}={value}" for key, value in (("data_shape", data_shape), ("out", out)) if value]
+    names = classes if not classes or os.path.isfile(classes) else [name.strip() for name in classes.split(",")]
+    symbol, params = at_most(paths, 2)
+    imported = api.import_model(symbol or "", params, *overrides, classes=names)
+    views.network(api.Network(imported.compiled).to_json())
+    say(f"Wrote {', '.join(map(str, imported.files))}")
+
+
+@app.command()
+def bench(
+    model: Model,
+    overrides: Overrides = None,
+    batch_size: Annotated[int, Option(min=1, max=1024, help="Images a batch.")] = 1,
+    threads: Annotated[int | None, Option(min=1, help="All cores by default.")] = None,
+    image: Annotated[Path | None, Option(metavar="FILE", help="Time on this image, not a generated one.")] = None,
+    json: Json = False,
+) -> None:
+    """Time preprocessing, the network and suppression."""
+    facts = api.bench(
+        model, *overrides or (), *[f"threads={threads}"] * bool(threads), batch_size=batch_size, image=image
+    )
+    print_json(facts) if json else views.timing(facts)
+
+
+@app.command()
+def doctor(json: Json = False) -> None:
+    """Say which backends, devices and extras work here."""
+    findings = api.doctor()
+    if json:
+        return print_json([finding._asdict() for finding in findings])
+    rows = [[f.name, "yes" if f.works else "no", f"{f.detail}\n{f.remedy}".strip()] for f in findings]
+    return print_table(["Part", "Works", "Detail and remedy"], rows)
+
+
+@data.command()
+def check(overrides: Overrides = None, config_dir: ConfigDir = None, json: Json = False) -> None:
+    """List the splits, classes and problems of dataset.root=DIR."""
+    facts = api.check_data(*overrides or (), config_dir=config_dir)
+    print_json(facts) if json else views.data(facts)
+
+
+@data.command()
+def preview(
+    overrides: Overrides = None,
+    out: Annotated[Path, Option(metavar="FILE", help="The picture to write.")] = Path("preview.jpg"),
+    images: Annotated[int, Option(min=1, max=400, help="How many to draw.")] = 16,
+    config_dir: ConfigDir = None,
+    json: Json = False,
+) -> None:
+    """Draw augmented training images with their boxes."""
+    _wrote(api.preview_data(*overrides or (), out=out, images=images, config_dir=config_dir), json)
+
+
+@data.command()
+def convert(
+    to: Annotated[Literal["voc", "coco", "yolo", "caffe", "lst", "rec"], Option(help="The format to write.")],
+    overrides: Overrides = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="A new folder.")] = None,
+    resize: Annotated[int | None, Option(min=1, metavar="SIDE", help="Shrink images to this longer side.")] = None,
+    shuffle: Annotated[bool, Option("--shuffle", help="Shuffle each split, by the seed.")] = False,
+    json: Json = False,
+) -> None:
+    """Write a dataset and its images in another format."""
+    _wrote(api.convert_data(*overrides or (), to=to, out=out, resize=resize, shuffle=shuffle), json)
+
+
+def _wrote(path: Path, json: bool) -> None:
+    print_json({"out": str(path)}) if json else say(f"Wrote {path}")
+
+
+def _sweep(command: str, overrides: list[str] | None, config_dir: Path | None, config: Path | None, json: bool) -> None:
+    words = overrides or []
+    kept = command != "inspect" or any(word.startswith("out=") for word in words)
+    with nullcontext() if kept else tempfile.TemporaryDirectory() as scratch:
+        result = api.sweep(*words, *[f"out={scratch}"] * (not kept), command=command, **sources(config_dir, config))
+    print_json([vars(trial) for trial in result.trials]) if json else views.sweep(result, kept)
+    if result.failed:
+        shown = [f"{' '.join(map('='.join, trial.swept.items()))}: {trial.reason}" for trial in result.failed]
+        remedy = "each has a log.txt; the same command tries only these again" if kept else ""
+        raise RunError(
+            "trials-failed", f"{len(result.failed)} of {len(result.trials)} trials failed", shown=shown, help=remedy
+        )

@@ -1,0 +1,1 @@
+"""Looking at networks and at data before any training."""

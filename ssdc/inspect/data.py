@@ -1,0 +1,73 @@
+"""What a dataset holds, and what training will see of it."""
+
+import itertools
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ssdc.boxes import geometry
+from ssdc.config import limits
+from ssdc.config.settings import Settings
+from ssdc.data.loader import Loader
+from ssdc.data.records import Dataset, Problem
+from ssdc.diagnostics import count, listing
+from ssdc.passes import fit
+from ssdc.passes.pipeline import taps_on_offer
+from ssdc.pictures import draw
+from ssdc.train.setup import training_boxes
+
+
+def check(dataset: Dataset, settings: Settings) -> dict[str, Any]:
+    graph, boxes = taps_on_offer(settings), training_boxes(settings, dataset)
+    stride, shorter = fit.finest_stride(graph), (geometry.sides(boxes) * graph.size[::-1]).min(axis=1)
+    counts = {
+        role: Counter(label.name for r in split.records for label in r.labels) for role, split in dataset.splits.items()
+    }
+    problems = list(dataset.problems)
+    if small := int((shorter < stride).sum()):
+        side = min(max(fit.side_for_small_boxes(graph, boxes), 32 * (max(graph.size) // 32 + 1)), limits.INPUT_SIDE)
+        problem = f"{count(small, 'training box')} are under {stride} pixels, the finest stride, at {graph.size[0]}x{graph.size[1]}"
+        problems.append(
+            Problem(str(dataset.root), problem, f"kept them; data_shape={side} or a finer tap would help find them")
+        )
+    if untaught := [name for name in dataset.classes if not counts["train"][name]]:
+        problems.append(
+            Problem(str(dataset.root), f"no training box is of {listing(untaught)}", "kept them in the class list")
+        )
+    return {
+        "format": dataset.format,
+        "classes": dataset.classes,
+        "splits": {
+            role: {
+                "name": split.name,
+                "images": len(split.records),
+                "background_images": sum(not record.labels for record in split.records),
+                "boxes": split.boxes,
+                "dropped": split.dropped,
+                "classes": {name: counts[role][name] for name in dataset.classes},
+            }
+            for role, split in dataset.splits.items()
+        },
+        "box_sizes": {
+            "data_shape": list(graph.size),
+            "finest_stride": stride,
+            "below_finest_stride": small,
+            **dict(
+                zip(("smallest", "median", "largest"), np.quantile(shorter, [0, 0.5, 1]).round(1).tolist(), strict=True)
+            ),
+        },
+        "problems": [problem._asdict() for problem in problems],
+    }
+
+
+def preview(dataset: Dataset, settings: Settings, path: Path, images: int) -> None:
+    single = replace(settings, train=replace(settings.train, batch_size=1, accumulate=1))
+    loader, tiles = Loader(dataset, single), []
+    batches = itertools.chain.from_iterable(loader.epoch(epoch, len) for epoch in itertools.count(1))
+    for batch in itertools.islice(batches, images):
+        pixels, (objects,) = draw.fitted(batch.images[0], 360), batch.objects
+        tiles.append(draw.boxes(pixels, objects.boxes * (pixels.shape[1::-1] * 2), objects.classes, dataset.classes))
+    draw.save(draw.sheet(tiles), path)

@@ -1,0 +1,88 @@
+"""Facts about a compiled network, and how well its anchors suit some boxes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ssdc.boxes import geometry
+from ssdc.ir.graph import Graph, Level
+from ssdc.passes import fit
+from ssdc.passes.pipeline import Compiled, all_layers
+
+SIZE_EDGES = (16, 32, 64, 128, 256)
+
+
+@dataclass(frozen=True)
+class Inspection:
+    compiled: Compiled
+    boxes: np.ndarray | None = None  # the training boxes, as fractions of the input
+    box_classes: Sequence[str] = ()
+
+    def to_json(self, layers: bool = False) -> dict[str, Any]:
+        graph, settings = self.compiled.graph, self.compiled.settings
+        facts = {
+            "network": settings.network.name,
+            "data_shape": list(graph.size),
+            "num_classes": settings.num_classes,
+            "anchors": sum(level.grid.count for level in graph.levels),
+            "parameters": graph.parameter_count(),
+            "macs": graph.macs(),
+            "levels": [_level(level, graph) for level in graph.levels],
+        }
+        return facts | self._coverage() | ({"layers": self._layers()} if layers else {})
+
+    def _coverage(self) -> dict[str, Any]:
+        if self.boxes is None:
+            return {}
+        graph, names = self.compiled.graph, np.array(self.box_classes)
+        covered = fit.covered(graph.levels, self.boxes)
+        band = np.searchsorted(SIZE_EDGES, np.sqrt(geometry.area(self.boxes) * math.prod(graph.size)), side="right")
+        edges = (0, *SIZE_EDGES)
+        bands = [*(f"{low} to {high} px" for low, high in zip(edges, SIZE_EDGES, strict=False)), f"over {edges[-1]} px"]
+
+        def share(members: np.ndarray) -> dict[str, float]:
+            return {"boxes": int(members.sum()), "coverage": float(covered[members].mean())}
+
+        return {
+            "coverage": float(covered.mean()),
+            "coverage_by_class": {str(name): share(names == name) for name in np.unique(names)},
+            "coverage_by_size": {bands[index]: share(band == index) for index in np.unique(band)},
+        }
+
+    def _layers(self) -> list[dict[str, Any]]:
+        nodes = list(all_layers(self.compiled.settings))[1:]
+        ends = {node.key: node.name for node in nodes}
+        tapped = {level.source for level in self.compiled.graph.levels}
+        return [
+            {
+                "name": node.name,
+                "key": node.key.rpartition(".")[2] if ends[node.key] == node.name else None,
+                "op": node.op.kind,
+                "shape": list(node.shape),
+                "stride": list(node.stride),
+                "receptive_field": list(node.receptive_field),
+                "tapped": node.name in tapped,
+            }
+            for node in nodes
+        ]
+
+
+def _level(level: Level, graph: Graph) -> dict[str, Any]:
+    grid, node = level.grid, graph[level.source]
+    head = [each for each in graph if each.key == level.key]
+    return {
+        "name": level.name,
+        "tap": level.entry,
+        **node.shape._asdict(),
+        "stride": list(node.stride),
+        "sizes": [round(size / grid.image[0], 6) for priors in grid.priors for size in priors.sizes],
+        "ratios": [round(ratio, 6) for priors in grid.priors for ratio in priors.ratios],
+        "boxes": [[round(side, 1) for side in pair] for pair in grid.sides()],
+        "anchors_per_cell": grid.per_cell,
+        "anchors": grid.count,
+        "parameters": graph.parameter_count(head),
+        "macs": graph.macs(head),
+    }

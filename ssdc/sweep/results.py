@@ -1,0 +1,103 @@
+"""What a sweep has found. Each trial keeps its own record, and the table is made again from all of them."""
+
+import csv
+import io
+import json
+import re
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from ssdc import files
+from ssdc.pictures.figure import figure, log_scale
+
+RECORD, TABLE, PLOT = "trial.json", "results.csv", "results.png"
+FIGURES = ("map", "macs", "parameters", "anchors", "coverage", "epochs", "seconds")
+NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+
+@dataclass(frozen=True)
+class Trial:
+    folder: str
+    swept: dict[str, str]  # values as typed
+    status: str  # ok or failed
+    reason: str = ""
+    figures: dict[str, Any] = field(default_factory=dict)
+
+
+def record(trial: Trial, sweep: Path) -> None:
+    files.write(Path(trial.folder, RECORD), json.dumps(asdict(trial), indent=2))
+    with FileLock(sweep / ".results.lock"):
+        files.write(sweep / TABLE, _table(read_all(sweep)))
+
+
+def read(folder: Path) -> Trial | None:
+    path = folder / RECORD
+    return Trial(**json.loads(path.read_bytes()) | {"folder": str(folder)}) if path.is_file() else None
+
+
+def read_all(sweep: Path) -> list[Trial]:
+    return [trial for folder in sorted(sweep.iterdir()) if (trial := read(folder))]
+
+
+def ranked(trials: list[Trial]) -> list[Trial]:
+    return sorted(trials, key=lambda trial: (trial.status != "ok", -(trial.figures.get("map") or 0)))
+
+
+def pareto_front(trials: list[Trial]) -> list[Trial]:
+    """The trials that no other beats in both mAP and MACs, cheapest first."""
+    front: list[Trial] = []
+    for trial in sorted(scored(trials), key=lambda trial: (trial.figures["macs"], -trial.figures["map"])):
+        if not front or trial.figures["map"] > front[-1].figures["map"]:
+            front.append(trial)
+    return front
+
+
+def scored(trials: list[Trial]) -> list[Trial]:
+    return [trial for trial in trials if trial.figures.get("map") is not None]
+
+
+def plot(trials: list[Trial], path: Path) -> None:
+    """mAP against each swept key, and against MACs where those differ."""
+    keys, trials = swept_keys(trials), scored(trials)
+    by_cost = len({trial.figures["macs"] for trial in trials}) > 1
+    scores, panels = [trial.figures["map"] for trial in trials], max(1, len(keys) + by_cost)
+    with figure(path, 4 * panels, 3.8, panels) as row:
+        for axes, key in zip(row, keys, strict=False):
+            values: list[Any] = [trial.swept.get(key, "") for trial in trials]
+            if all(map(NUMBER.fullmatch, values)):
+                values = [float(value) for value in values]
+                if min(values) > 0 and max(values) >= 10 * min(values):
+                    log_scale(axes, "x")
+            axes.scatter(values, scores)
+            axes.set(xlabel=key, ylabel="mAP")
+            axes.tick_params(axis="x", labelrotation=30)
+        if by_cost:
+            front = pareto_front(trials)
+            row[-1].scatter([trial.figures["macs"] / 1e9 for trial in trials], scores, color="0.7")
+            row[-1].step(
+                [t.figures["macs"] / 1e9 for t in front], [t.figures["map"] for t in front], "o-", where="post"
+            )
+            row[-1].set(xlabel="GMACs", ylabel="mAP", title="Pareto front")
+
+
+def swept_keys(trials: list[Trial]) -> list[str]:
+    return list(dict.fromkeys(key for trial in trials for key in trial.swept))
+
+
+def _table(trials: list[Trial]) -> str:
+    keys = swept_keys(trials)
+    figures = [name for name in FIGURES[1:] if any(name in trial.figures for trial in trials)]
+    rows = [[*keys, "map", "status", "folder", *figures, "reason"]]
+    for trial in trials:
+        known = {"map": trial.figures.get("map"), **trial.figures, **asdict(trial)} | trial.swept
+        rows.append(["" if known.get(column) is None else str(known[column]) for column in rows[0]])
+    csv.writer(text := io.StringIO()).writerows([_inert(cell) for cell in row] for row in rows)
+    return text.getvalue()
+
+
+def _inert(cell: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) and not NUMBER.fullmatch(cell) else cell
