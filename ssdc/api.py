@@ -88,7 +88,7 @@ class Network(Inspection):
         return own_loop.symbol(self.compiled, training)
 
     def module(self) -> Any:
-        """A `torch.nn.Module` from RGB images, 0 to 255, to offsets and logits; with the weights that training starts from."""
+        """A `torch.nn.Module` from RGB images, 0 to 255, to offsets and logits, with its starting weights."""
         from ssdc.deploy import own_loop
 
         return own_loop.module(self.compiled)

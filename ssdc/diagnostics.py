@@ -46,7 +46,9 @@ class RunError(SsdcError):
 def nearest(name: object, known: Iterable[str], count: int = 3) -> list[str]:
     """The known names most like `name`, best first, whatever their case."""
     by_folded = {candidate.casefold(): candidate for candidate in known}
-    return [by_folded[match] for match in difflib.get_close_matches(str(name).casefold(), by_folded, count)]
+    matches = difflib.get_close_matches(folded := str(name).casefold(), by_folded, count)
+    likeness = [difflib.SequenceMatcher(None, match, folded).ratio() for match in matches]
+    return [by_folded[match] for match, like in zip(matches, likeness, strict=True) if like > likeness[0] - 0.1]
 
 
 def suggest(name: object, known: Iterable[str], template: str = "{}") -> str:

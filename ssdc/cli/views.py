@@ -36,9 +36,8 @@ def network(facts: Facts) -> None:
             for level in facts["levels"]
         ],
     )
-    say(
-        f"In all, with the backbone: {facts['anchors']:,} anchors, {_short(facts['parameters'])} parameters, {_short(facts['macs'])} MACs"
-    )
+    cost = f"{_short(facts['parameters'])} parameters, {_short(facts['macs'])} MACs"
+    say(f"In all, with the backbone: {facts['anchors']:,} anchors, {cost}")
     if "coverage" in facts:
         say(f"\n{facts['coverage']:.1%} of the training boxes have an anchor at IoU 0.5 or more", "bold")
         for heading, key in (("Class", "coverage_by_class"), ("Size", "coverage_by_size")):
@@ -120,8 +119,8 @@ def data(facts: Facts) -> None:
         [[name, *(row["classes"][name] for row in splits.values())] for name in facts["classes"]],
     )
     say(
-        f"\nAt {_pair(sizes['data_shape'])} px, shorter sides run from {sizes['smallest']:.0f} to {sizes['largest']:.0f} px "
-        f"(median {sizes['median']:.0f}); the finest stride is {sizes['finest_stride']}."
+        f"\nAt data_shape {_pair(sizes['data_shape'])}, the boxes' shorter sides run from "
+        f"{sizes['smallest']:.0f} to {sizes['largest']:.0f} px (median {sizes['median']:.0f}); the finest stride is {sizes['finest_stride']}."
     )
     say(f"\n{count(len(facts['problems']), 'problem')}", "bold")
     for problem in facts["problems"][:PROBLEMS_SHOWN]:

@@ -104,6 +104,8 @@ def plain(value: Any) -> Any:
         return {name: plain(item) for name, item in pairs if item is not None}
     if isinstance(value, Mapping):
         return {name: plain(item) for name, item in value.items()}
+    if isinstance(value, float) and value.is_integer():
+        return int(value)  # as a default is written, so that a saved config comes out the same again
     return [plain(item) for item in value] if isinstance(value, list | tuple) else value
 
 

@@ -106,9 +106,9 @@ class Settings:
     init: str | None = None
     resume: str | None = None
     dataset: Data = Data()
-    input: Input = Input()
+    input: Input = field(default_factory=Input)
     augment: Augment = field(default_factory=Augment)
-    loss: Loss = Loss()
+    loss: Loss = field(default_factory=Loss)
     train: Train = Train()
     detect: Detect = Detect()
     eval: Eval = Eval()

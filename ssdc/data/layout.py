@@ -108,9 +108,9 @@ def _named(name: str, role: str, reader: Reader, found: Splits) -> list[Path]:
         return [path]
     if inside := [file for paths in found.values() for file in paths if file.is_relative_to(path)]:
         return inside
-    if len(alike := [split for split in found if role_of(name) and role_of(split) == role_of(name)]) == 1:
-        if "trainval" not in (name.casefold(), alike[0].casefold()):
-            return found[alike[0]]
+    alike = [split for split in found if role_of(name) and role_of(split) == role_of(name)]
+    if len(alike) == 1 and "trainval" not in (name.casefold(), alike[0].casefold()):
+        return found[alike[0]]
     key = f"dataset.{role}"
     raise SsdcError("unknown-split", f"there is no split or file `{name}`", key, help=suggest(name, found, key + "={}"))
 

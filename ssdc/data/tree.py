@@ -113,4 +113,5 @@ class Tree:
 
 
 def _shared_start(a: Iterable[str], b: Iterable[str]) -> int:
-    return len(os.path.commonprefix([[part.casefold() for part in parts] for parts in (a, b)]))
+    same = [x.casefold() == y.casefold() for x, y in zip(a, b, strict=False)]
+    return [*same, False].index(False)

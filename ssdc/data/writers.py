@@ -91,7 +91,8 @@ def _yolo(dataset: Dataset, folder: Path) -> Files:
     for role, split in dataset.splits.items():
         for record in split.records:
             lines = [
-                f"{dataset.class_index[label.name]} {(x1 + x2) / 2:.8f} {(y1 + y2) / 2:.8f} {x2 - x1:.8f} {y2 - y1:.8f}\n"
+                f"{dataset.class_index[label.name]} "
+                f"{(x1 + x2) / 2:.8f} {(y1 + y2) / 2:.8f} {x2 - x1:.8f} {y2 - y1:.8f}\n"
                 for label, (x1, y1, x2, y2) in zip(record.labels, record.fractions(), strict=True)
             ]
             yield f"labels/{role}/{record.picture.path.stem}.txt", "".join(lines)

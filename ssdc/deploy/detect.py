@@ -123,7 +123,7 @@ class Video:
 
 
 def _gather(inputs: Sequence[Path]) -> dict[Path, Source | None]:
-    """Each image with its source, and each video. A bad image that was named is an error; one in a folder is skipped."""
+    """Each image with its source, and each video. A bad image is an error if named, and skipped if in a folder."""
     found: dict[Path, Source | None] = {}
     for named in inputs:
         if not named.exists():

@@ -5,7 +5,7 @@ import logging
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 from urllib.parse import quote
 
 import numpy as np
@@ -93,11 +93,11 @@ def _corners(box: list[float]) -> str:
     return f"{x} {y} {x + width} {y + height}"
 
 
-def _entries(content: list[dict]) -> Iterable[dict]:  # type: ignore[type-arg]
+def _entries(content: list[dict[str, Any]]) -> Iterable[dict[str, Any]]:
     """COCO results as they are, and the output of `ssdc detect --json` as COCO results."""
     for entry in content:
         if "detections" not in entry:
             yield entry
-        for detection in entry["detections"] if "detections" in entry else ():
+        for detection in entry.get("detections", ()):
             x1, y1, x2, y2 = detection["box"]
             yield detection | {"image_id": entry["image"], "bbox": [x1, y1, x2 - x1, y2 - y1]}

@@ -29,7 +29,7 @@ def check(dataset: Dataset, settings: Settings) -> dict[str, Any]:
     problems = list(dataset.problems)
     if small := int((shorter < stride).sum()):
         side = min(max(fit.side_for_small_boxes(graph, boxes), 32 * (max(graph.size) // 32 + 1)), limits.INPUT_SIDE)
-        problem = f"{count(small, 'training box')} are under {stride} pixels, the finest stride, at {graph.size[0]}x{graph.size[1]}"
+        problem = f"at this input size, the finest stride ({stride} px) is longer than {count(small, 'training box')}"
         problems.append(
             Problem(str(dataset.root), problem, f"kept them; data_shape={side} or a finer tap would help find them")
         )

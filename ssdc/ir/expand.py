@@ -217,7 +217,10 @@ def _in_order(table: Table, key: str) -> list[str]:
         if after is not None and convert(str, after, f"{key}.{name}.after") not in table:
             where = f"{key}.{name}.after"
             raise SsdcError(
-                "unknown-layer", f"there is no entry `{after}`", where, help=suggest(after, live, where + "={}")
+                "unknown-layer",
+                f"there is no entry `{after}`",
+                where,
+                help=suggest(after, live.keys() - {name}, where + "={}"),
             )
         followers.setdefault(after, []).append(name)
     ordered = []

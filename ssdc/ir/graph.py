@@ -13,6 +13,7 @@ from ssdc.config.network import Tap
 from ssdc.ir.ops import Dims, Op, Shape
 
 INPUT = "data"
+UNKNOWN = Shape(0, 0, 0)
 Part = Literal["backbone", "extras", "head"]
 Weights = dict[str, np.ndarray]
 
@@ -28,7 +29,7 @@ class Node:
     prefix: str = ""  # of its parameters, where that is not its name
 
     # Filled in by shape inference.
-    shape: Shape = Shape(0, 0, 0)
+    shape: Shape = UNKNOWN
     stride: Dims = (1, 1)
     receptive_field: Dims = (1, 1)
 
@@ -116,7 +117,7 @@ class Graph:
 
     @property
     def size(self) -> tuple[int, int]:
-        return self[INPUT].shape[1:]
+        return self[INPUT].op.shape()[1:]
 
     def anchors(self) -> np.ndarray:
         return np.concatenate([level.grid.anchors() for level in self.levels])

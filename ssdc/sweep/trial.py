@@ -61,7 +61,7 @@ class Runner:
         with FileLock(folder / ".trial.lock"):
             if (earlier := results.read(folder)) and earlier.status == "ok":
                 return earlier
-            with self._share() as share:
+            with self.share() as share:
                 trial = self._attempt(folder, swept, share)
             results.record(trial, self.folder)
         score = f"mAP {trial.figures['map']:.3f}" if trial.figures.get("map") is not None else "done"
@@ -96,7 +96,7 @@ class Runner:
         )
 
     @contextmanager
-    def _share(self) -> Iterator[dict[str, str]]:
+    def share(self) -> Iterator[dict[str, str]]:
         """This trial's part of the machine: some of the cores, and a GPU that no other trial holds."""
         if self.side_by_side == 1 or self.command != "train":
             yield {}

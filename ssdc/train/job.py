@@ -134,7 +134,7 @@ def _folder(settings: Settings, team: Team) -> Path:
 def _check_batch(settings: Settings, devices: int) -> None:
     train = settings.train
     if train.batch_size % (parts := train.accumulate * devices):
-        message = f"a batch of {train.batch_size} does not divide among {count(devices, 'device')} and {count(train.accumulate, 'slice')}"
+        message = f"a batch of {train.batch_size} does not divide into {parts}: one for each device and accumulation"
         raise SsdcError(
             "conflict",
             message,
@@ -145,7 +145,8 @@ def _check_batch(settings: Settings, devices: int) -> None:
 
 def _summarise(dataset: Dataset) -> None:
     splits = [
-        f"{role}{'' if split.name == role else f' ({split.name})'} {count(len(split.records), 'image')}, {count(split.boxes, 'box')}"
+        f"{role if split.name == role else f'{role} ({split.name})'} "
+        f"{count(len(split.records), 'image')}, {count(split.boxes, 'box')}"
         for role, split in dataset.splits.items()
     ]
     log.info("Data: %s, %s; %s", dataset.format, count(len(dataset.classes), "class"), "; ".join(splits))

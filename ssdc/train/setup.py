@@ -32,7 +32,7 @@ def training_boxes(settings: Settings, dataset: Dataset) -> np.ndarray:
 def compile_for(settings: Settings, dataset: Dataset) -> Compiled:
     """Compile with the dataset's classes and, if the network asks for it, anchors fitted to its training boxes."""
     if settings.num_classes not in (None, len(dataset.classes)):
-        message = f"num_classes is {settings.num_classes}, and the data has {len(dataset.classes)}: {listing(dataset.classes)}"
+        message = f"the data has {len(dataset.classes)} classes, not {settings.num_classes}: {listing(dataset.classes)}"
         raise SsdcError("conflict", message, "num_classes", help="set num_classes=null, and it follows from the data")
     settings = replace(settings, num_classes=len(dataset.classes), dataset=datasets.pinned(settings.dataset))
     if settings.network.fit_anchors:

@@ -31,7 +31,7 @@ class SymbolWriter(Lowering[Symbol]):
         return f'{{\n  "nodes": [\n{nodes}\n  ],\n  {json.dumps(rest)[1:-1]}\n}}\n'
 
     def emit(self, op: str, name: str, *inputs: Symbol, **attributes: object) -> Symbol:
-        texts = {key: str(value) for key, value in attributes.items()}
+        texts = {key: str(value).removesuffix(".0") for key, value in attributes.items()}
         self._nodes.append({"op": op, "name": name, "attrs": texts, "inputs": [[*source, 0] for source in inputs]})
         return Symbol(len(self._nodes) - 1)
 
@@ -48,12 +48,12 @@ class SymbolWriter(Lowering[Symbol]):
         op, hints = parameter.node.op, dict[str, object]()
         if isinstance(op, ops.L2Norm):
             hints = {"shape": parameter.shape, "init": json.dumps(["constant", {"value": op.scale}])}
-        elif parameter.role == "bias" and parameter.node.part != "backbone":
-            hints = {"init": json.dumps(["constant", {"value": 0.0}])}
+        elif parameter.is_statistic or (parameter.role == "bias" and parameter.node.part != "backbone"):
+            hints = {"init": json.dumps(["constant", {"value": float(parameter.role == "moving_var")}])}
         if self._recipe:
             rate, decay = self._recipe.multipliers(parameter.role, parameter.node.part == "backbone")
-            hints |= {"lr_mult": float(rate)} if rate != 1 else {}
-            hints |= {"wd_mult": float(decay)} if parameter.role == "scale" else {}
+            hints |= {"lr_mult": rate} if rate != 1 else {}
+            hints |= {"wd_mult": decay} if parameter.role == "scale" else {}
         return hints
 
     def image(self, node: Node, op: ops.Image) -> Symbol:

@@ -71,7 +71,7 @@ class Transform:
                 "conflict",
                 "FIT_SMALL_SIZE gives each image its own size, and a network is compiled for one",
                 "augment.resize.resize_mode",
-                help=f"crop to the input with augment.crop_h={height} augment.crop_w={width} and leave the scales unset, "
+                help=f"crop with augment.crop_h={height} augment.crop_w={width} and leave the scales unset, "
                 "or use augment.resize.resize_mode=FIT_LARGE_SIZE_AND_PAD",
             )
         if (crop or resized) != self._size or resized[0] < height or resized[1] < width:

@@ -45,7 +45,8 @@ def import_model(path: Path, checkpoint: Path | None, request: Request, classes:
     with _blamed_on(path):
         operators = symbol.read(path)
         if not (found := find_heads(operators)):
-            message = f"this is a classifier or another kind of network, not an SSD: it ends in {operators[-1].op} `{operators[-1].name}`"
+            last = operators[-1]
+            message = f"this is a classifier or another network, not an SSD: it ends in {last.op} `{last.name}`"
             raise SsdcError("not-ssd", message, path, help="import a symbol that has MultiBoxPrior operators")
         heads, multibox = found
         network, their_names = _network(operators, heads, multibox, settings, path.name.removesuffix("-symbol.json"))
@@ -63,7 +64,7 @@ def import_model(path: Path, checkpoint: Path | None, request: Request, classes:
     compiled = compile_network(settings)
     classes = classes or [str(index) for index in range(settings.num_classes or 0)]
     if len(set(classes)) != settings.num_classes or len(set(classes)) != len(classes):
-        message = f"the symbol predicts {count(settings.num_classes or 0, 'class')}, and {len(set(classes))} different names were given"
+        message = f"the symbol predicts {count(settings.num_classes or 0, 'class')}, not {len(set(classes))}"
         raise SsdcError("mismatch", message, "--classes", help="name each class once, and leave out the background")
     weights = _weights(checkpoint, compiled.graph, their_names) if checkpoint else None
 

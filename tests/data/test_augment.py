@@ -1,0 +1,189 @@
+import threading
+from functools import partial
+
+import cv2
+import numpy as np
+import pytest
+from helpers import QUICK, error_of, objects, settings_of, vectors
+from hypothesis import given as for_all
+from hypothesis import settings as examples
+from hypothesis import strategies as st
+
+from ssdc.boxes import geometry
+from ssdc.config.augment import Augment, Distort, Emit, Expand, Jitter, Noise, Resize, SaltPepper, Sampler
+from ssdc.config.network import Input
+from ssdc.config.settings import Settings
+from ssdc.data import dataset, images
+from ssdc.data.augment import windows
+from ssdc.data.augment.colour import distort
+from ssdc.data.augment.noise import add_noise
+from ssdc.data.augment.transform import Transform
+from ssdc.data.augment.view import plain_view, random_view
+from ssdc.data.loader import ImageCache, Loader
+from ssdc.data.prefetch import prefetch
+
+RNG = np.random.default_rng
+
+
+@vectors("resize_box", "to_pixels")
+def test_caffes_resize_examples(given, expected, tolerance):
+    resize = Resize(
+        **{key: value for key, value in given.items() if key in ("resize_mode", "height_scale", "width_scale")}
+    )
+    view = plain_view(
+        (given["image_height"], given["image_width"]), Augment(resize=resize), (given["height"], given["width"])
+    )
+    move = view.to_pixels if max(expected["box"]) > 1 else view.boxes
+    np.testing.assert_allclose(move(np.array([given["box"]]))[0], expected["box"], atol=tolerance)
+
+
+GEOMETRY = st.builds(
+    Augment,
+    expand=st.sampled_from([None, Expand(1, 2.5)]),
+    batch_sampler=st.sampled_from([{}, {"a": Sampler(0.5, 1, 0.5, 2, min_object_coverage=0.3)}]),
+    jitter=st.sampled_from([None, Jitter(0.3, 0.2, 0.1)]),
+    emit_constraint=st.sampled_from([None, Emit()]),
+    resize=st.builds(
+        Resize,
+        resize_mode=st.sampled_from(["WARP", "FIT_LARGE_SIZE_AND_PAD", "FIT_SMALL_SIZE"]),
+        height=st.just(130),
+        width=st.just(150),
+        interp_mode=st.just(("LINEAR", "AREA", "NEAREST", "CUBIC", "LANCZOS4")),
+    ),
+    crop_h=st.just(110),
+    crop_w=st.just(140),
+    mirror=st.booleans(),
+)
+
+
+@examples(max_examples=150)
+@for_all(GEOMETRY, st.tuples(st.integers(100, 700), st.integers(100, 700)), st.integers(0, 999))
+def test_boxes_follow_their_pixels_there_and_back(augment, size, seed):
+    box = (np.array([0.3, 0.35, 0.6, 0.7]) * (size[::-1] * 2)).round().astype(int)
+    image, fractions = np.zeros((*size, 3), np.uint8), box[None] / (size[::-1] * 2)
+    image[box[1] : box[3], box[0] : box[2]] = 255
+    transform = Transform(Settings(data_shape=(110, 140), augment=augment, input=Input(mean=(0, 0, 0))))
+    pixels, moved = transform.for_training(partial(images.reduce, image), size, objects(fractions, [0]), RNG(seed))
+    assert pixels.shape == (110, 140, 3)
+    for corners in moved.boxes * (140, 110, 140, 110):
+        if min(geometry.sides(corners)) > 4:
+            x, y, width, height = cv2.boundingRect((pixels[..., 0] > 127).view(np.uint8))
+            np.testing.assert_allclose(corners, [x, y, x + width, y + height], atol=2)
+        if corners.min() > 0 and corners[2] < 140 and corners[3] < 110 and not augment.batch_sampler:
+            view, _ = random_view(size, fractions, augment, (110, 140), RNG(seed))
+            np.testing.assert_allclose(view.to_pixels(moved.boxes)[0], box, atol=1e-6)
+
+
+def test_one_object_must_meet_every_bound():
+    window, inside, around = np.array([[0.2, 0.2, 0.6, 0.6]]), [0.3, 0.3, 0.4, 0.4], [0, 0, 1, 1]
+    both = Sampler(min_object_coverage=0.9, min_sample_coverage=0.9)
+    assert not windows.accepted(window, np.array([inside, around]), both)[0]
+    assert windows.accepted(window, window, both)[0]
+
+
+def test_an_impossible_sampler_leaves_the_image_whole():
+    augment = Augment(batch_sampler={"a": Sampler(0.3, 0.4, min_jaccard_overlap=1)})
+    assert windows.choose_window((50, 80), np.array([[0, 0, 1.0, 1]]), augment, RNG(0))[0].tolist() == [0, 0, 80, 50]
+
+
+def test_emit_constraints():
+    boxes, window = np.array([[0, 0, 0.5, 0.5], [0, 0, 0.4, 0.4]]), np.array([0.25, 0.25, 1, 1])
+    assert windows.emitted(boxes, window, Emit()).tolist() == [True, False]
+    assert windows.emitted(boxes, window, Emit("MIN_OVERLAP", 0.25)).tolist() == [False, False]
+    assert windows.emitted(boxes, window, None).tolist() == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("mode", "row"),
+    [("CONSTANT", [7, 10, 20, 7, 7]), ("MIRRORED", [20, 10, 20, 10, 20]), ("REPEAT_NEAREST", [10, 10, 20, 20, 20])],
+)
+def test_padding(mode, row):
+    augment = Augment(resize=Resize(resize_mode="FIT_LARGE_SIZE_AND_PAD", pad_mode=mode, pad_value=(7, 7, 7)))
+    image = np.array([[[10] * 3, [20] * 3]], np.uint8)
+    pixels, _ = Transform(Settings(data_shape=(1, 5), augment=augment)).for_testing(lambda _: image, (1, 2))
+    assert pixels[0, :, 0].tolist() == row
+
+
+PIXEL = np.full((8, 8, 3), [200, 100, 50], np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("distortion", "colour"),
+    [
+        (Distort(), [200, 100, 50]),
+        (Distort(contrast_prob=1, contrast_lower=1.5, contrast_upper=1.5), [255, 150, 75]),
+        (Distort(saturation_prob=1), [200, 200, 200]),
+    ],
+)
+def test_distortion(distortion, colour):
+    assert distort(PIXEL, distortion, RNG(0))[0, 0].tolist() == colour
+
+
+def test_hue_wraps_both_ways():
+    red = np.full((1, 1, 3), [255, 0, 0], np.uint8)
+    shifted = np.array([distort(red, Distort(hue_prob=1, hue_delta=18), RNG(seed))[0, 0] for seed in range(30)])
+    assert (shifted.max(axis=0) > 100).all()
+
+
+@pytest.mark.parametrize(
+    ("noise", "colour"),
+    [
+        (Noise(decolorize=True), [124] * 3),
+        (Noise(posterize=True, inverse=True), [31, 159, 223]),
+        (Noise(prob=0, inverse=True), [200, 100, 50]),
+        (Noise(convert_to_hsv=True), [10, 191, 200]),
+        (Noise(convert_to_lab=True), [137, 164, 173]),
+    ],
+)
+def test_noise(noise, colour):
+    np.testing.assert_allclose(add_noise(PIXEL, noise, RNG(0))[0, 0], colour, atol=1)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        {"gauss_blur": True},
+        {"hist_eq": True},
+        {"clahe": True},
+        {"jpeg": 20},
+        {"erode": True},
+        {"saltpepper": SaltPepper((255,) * 3, 0.1)},
+    ],
+)
+def test_noise_changes_a_copy(step):
+    image = RNG(0).integers(50, 150, (32, 32, 3), np.uint8)
+    before = image.copy()
+    assert not np.array_equal(add_noise(image, Noise(**step), RNG(0)), before)
+    assert np.array_equal(image, before)
+
+
+def batches(*words, epoch=1):
+    settings = settings_of(*QUICK, "augment=ssd300", "dataset.train_images=17", *words)
+    return list(Loader(dataset.load(settings.dataset, 0), settings).epoch(epoch, len))
+
+
+def test_batches_depend_on_the_seed_and_epoch_alone():
+    def content(*words, epoch=1):
+        return [(batch.images.tobytes(), batch.table().tobytes()) for batch in batches(*words, epoch=epoch)]
+
+    assert content("train.workers=0") == content("train.workers=3", "train.cache_mb=0")
+    assert content() != content(epoch=2)
+    assert content() != content("seed=1")
+
+
+def test_one_image_over_a_multiple_of_the_batch():
+    epoch = batches()
+    assert [len(batch.images) for batch in epoch] == [8, 8, 8]
+    assert len({record.picture for batch in epoch for record in batch.records}) == 17
+
+
+def test_the_cache_keeps_to_its_budget():
+    cache, records = ImageCache(1), dataset.load(settings_of(*QUICK).dataset, 0).splits["train"].records
+    kept = [cache.decode(record.picture, 1) is cache.decode(record.picture, 1) for record in records]
+    assert sum(kept) == 2**20 // (192 * 192 * 3)
+
+
+def test_a_stalled_worker_ends_in_an_error():
+    never = threading.Event()
+    assert error_of(list, prefetch(lambda _: never.wait(), [1], workers=1, patience=0.1)).code == "stalled"
+    never.set()

@@ -1,0 +1,56 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import error_of
+from PIL import Image, ImageOps
+
+from ssdc.data import images
+from ssdc.data.records import Picture
+
+
+@pytest.mark.parametrize(
+    ("mode", "name"),
+    [
+        ("L", "a.JPG"),
+        ("LA", "a.png"),
+        ("RGBA", "a.png"),
+        ("CMYK", "a.jpg"),
+        ("CMYK", "a.tif"),
+        ("P", "a.gif"),
+        ("RGB", "a.webp"),
+    ],
+)
+def test_any_mode_loads_as_rgb(mode, name):
+    original = Image.new("RGB", (32, 16), (204, 102, 51)).convert(mode)
+    original.save(name)
+    assert images.measure(Picture(Path(name))) == (16, 32)
+    np.testing.assert_allclose(
+        images.decode(Picture(Path(name))), np.asarray(original.convert("RGB")).astype(int), atol=4
+    )
+
+
+def test_sixteen_bits():
+    Image.fromarray(np.full((4, 6), 0x8000, np.uint16)).save("a.png")
+    assert images.decode(Picture(Path("a.png"))).tolist() == [[[128] * 3] * 6] * 4
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp", "a.tif"])
+def test_images_load_as_they_are_displayed(name, orientation):
+    pixels = np.zeros((32, 64, 3), np.uint8)
+    pixels[:16, :16] = 255
+    stored = Image.fromarray(pixels)
+    stored.getexif()[0x0112] = orientation
+    stored.save(name, exif=stored.getexif(), quality=100) if name != "a.tif" else stored.save(
+        name, exif=stored.getexif()
+    )
+    shown, picture = np.asarray(ImageOps.exif_transpose(stored)), Picture(Path(name))
+    assert images.measure(picture) == shown.shape[:2]
+    assert np.array_equal(images.decode(picture) > 127, shown > 127)
+    assert np.array_equal(images.decode(picture, 2) > 127, shown[::2, ::2] > 127)
+
+
+def test_too_many_pixels_are_refused_from_the_header():
+    Path("a.pgm").write_bytes(b"P5 60000 60000 255 ")
+    assert "limit" in error_of(images.measure, Picture(Path("a.pgm"))).message

@@ -1,0 +1,286 @@
+import json
+import struct
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import SHARED, error_of, mxnet, needs, needs_shared, voc_xml, write_tree
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ssdc import api
+from ssdc.config.settings import Data
+from ssdc.data import dataset, images, names, recordio
+from ssdc.data.writers import TARGETS
+from ssdc.diagnostics import SsdcError
+
+
+def load(root, **keys):
+    return dataset.load(Data(root=str(root), **{"holdout": 0} | keys), 0, ("train", "val", "test"))
+
+
+def boxes_of(data):
+    """Every box, as (image size, class, corners)."""
+    records = [record for split in data.splits.values() for record in split.records]
+    return sorted(
+        (record.size, label.name, *np.round(label.box, 2).tolist()) for record in records for label in record.labels
+    )
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("folder", "format", "counts"),
+    [
+        ("data/bccd", "voc", [(205, 2805), (87, 1138), (72, 945)]),
+        ("data/raccoon", "csv", [(160, 173), (40, 44)]),
+        ("formats/yolo-fracture", "yolo", [(30, 32), (15, 12), (8, 6)]),
+        ("formats/datumaro/voc_dataset1", "voc", [(1, 2), (1, 0)]),
+        ("formats/datumaro/voc_dataset3", "voc", [(1, 1)]),
+        ("formats/datumaro/coco_instances", "coco", [(1, 1), (1, 2)]),
+        ("formats/datumaro/coco_roboflow", "coco", [(1, 1), (1, 2)]),
+        ("formats/datumaro/mmdet_coco", "coco", [(1, 1), (1, 2)]),
+        ("formats/datumaro/yolo_strict", "yolo", [(1, 2)]),
+        ("formats/datumaro/yolo_labels", "yolo", [(1, 2), (1, 2)]),
+        ("formats/datumaro/yolo_annotations", "yolo", [(1, 2)]),
+    ],
+)
+def test_other_peoples_datasets(folder, format, counts):
+    data = load(SHARED / folder)
+    assert data.format == format
+    assert [(len(split.records), split.boxes + split.dropped) for split in data.splits.values()] == counts
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("folder", "code"),
+    [("lst-pikachu", "no-images"), ("datumaro/voc_dataset2", "no-images"), ("datumaro/coco_image_info", "no-boxes")],
+)
+def test_datasets_with_nothing_to_train_on(folder, code):
+    assert error_of(load, SHARED / "formats" / folder).code == code
+
+
+@needs_shared
+@pytest.mark.parametrize("layout", ["voc-cvat", "coco", "yolo-darknet", "openimages"])
+def test_five_layouts_give_the_same_boxes(layout):
+    wanted, got = (boxes_of(load(SHARED / "formats/voc100" / name)) for name in ("voc", layout))
+    assert len(got) == 273
+    assert [row[:2] for row in got] == [row[:2] for row in wanted]
+    np.testing.assert_allclose([row[2:] for row in got], [row[2:] for row in wanted], atol=0.011)
+
+
+CSV = "filename,class,xmin,ymin,xmax,ymax\na.jpg,Café $1,10.5,20,50,60\n"
+COCO = {
+    "images": [{"id": 0, "file_name": "a.jpg", "width": 100, "height": 80}],
+    "annotations": [{"image_id": 0, "category_id": 7, "bbox": [10.5, 20, 39.5, 40]}],
+    "categories": [{"id": 7, "name": "Café $1"}],
+}
+XML = voc_xml(("Café $1", 10.5, 20, 50, 60))
+NAMES = {"classes.txt": "Café $1\n"}
+SAMPLES = {
+    "voc": {"a.xml": XML},
+    "voc, other case": {"A.XML": XML.replace("xmin", "XMIN").replace("10.5", "10,5")},
+    "coco": {"labels.json": json.dumps(COCO), "captions_train.json": json.dumps({"images": []})},
+    "yolo": {"a.txt": "0 0.3025 0.5 0.395 0.5\n", **NAMES},
+    "yolo, polygon": {"a.txt": "0 0.105 0.25 0.5 0.3 0.4 0.75\n", **NAMES},
+    "yolo, commas": {"a.txt": "0;0,3025;0,5;0,395;0,5\n", **NAMES},
+    "csv": {"labels.csv": CSV},
+    "csv, spreadsheet": {
+        "Labels.CSV": "My labels;;\n;;\n"
+        + CSV.replace(",", ";").replace("10.5", "10,5").replace("xm", "XM")
+        + ";;;;;\n"
+    },
+    "csv, sizes": {
+        "labels.csv": "label_name\tbbox_x\tbbox_y\tbbox_width\tbbox_height\timage_name\nCafé $1\t10.5\t20\t39.5\t40\tC:\\x\\A.JPG\n"
+    },
+    "csv, no header": {"labels.csv": "a.jpg,10.5,20,50,60,Café $1\n"},
+    "lst": {"x.lst": "0\t4\t5\t100\t80\t0\t0.105\t0.25\t0.5\t0.75\ta.jpg\n", **NAMES},
+    "caffe": {
+        "list.txt": "a.jpg notes/b.txt\n",
+        "notes/b.txt": "1 10.5 20 50 60\n",
+        "labelmap.prototxt": names.label_map(["Café $1"]),
+    },
+    "caffe, json": {
+        "list.txt": "a.jpg a.json\n",
+        "a.json": json.dumps({"annotation": COCO["annotations"]}),
+        "labelmap.prototxt": 'item { name: "7" label: 1 display_name: "Café $1" }',
+    },
+}
+
+
+@pytest.mark.parametrize(
+    "save", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n\r\n")], ids=["clean", "windows"]
+)
+@pytest.mark.parametrize("sample", SAMPLES)
+def test_each_format_as_people_save_it(sample, save):
+    data = load(write_tree("d", {"a.jpg": (100, 80)} | {name: save(text) for name, text in SAMPLES[sample].items()}))
+    assert data.format == sample.split(",")[0]
+    assert boxes_of(data) == [((80, 100), "Café $1", 10.5, 20, 50, 60)]
+
+
+@settings(max_examples=300)
+@given(st.sampled_from(list(SAMPLES)), st.data())
+def test_damaged_labels_give_a_result_or_a_diagnostic(tmp_path_factory, sample, data):
+    name = data.draw(st.sampled_from(list(SAMPLES[sample])))
+    text = SAMPLES[sample][name]
+    at, junk = (
+        data.draw(st.integers(0, len(text))),
+        data.draw(st.sampled_from(["", "\0", '"', "{", "}", "nan", "1e999", "-", "\n", "[]", "9" * 400])),
+    )
+    damaged = {name: text[:at] + junk + text[at + data.draw(st.integers(0, 6)) :]}
+    try:
+        found = boxes_of(
+            load(write_tree(tmp_path_factory.mktemp("d"), {"a.jpg": (100, 80)} | SAMPLES[sample] | damaged))
+        )
+    except SsdcError as error:
+        assert error.where
+    else:
+        assert all(0 <= x1 < x2 <= 100 and 0 <= y1 < y2 <= 80 for _, _, x1, y1, x2, y2 in found)
+
+
+@pytest.mark.parametrize(
+    ("content", "code"),
+    [
+        ({"l.csv": CSV.replace("10.5", '"1,234"')}, "ambiguous"),
+        ({"l.csv": CSV.encode("utf-16")}, "encoding"),
+        ({"l.csv": CSV.encode("latin-1")}, "encoding"),
+        ({"l.csv": CSV, "a.xml": voc_xml(("cat", 1, 2, 30, 40))}, "ambiguous"),
+        ({"one.csv": CSV, "two.csv": CSV.replace("50", "90")}, "ambiguous"),
+        ({"l.json": '{"images": ' + "[" * 100_000}, "syntax"),
+        ({"l.rec": b"\x0a\x23\xd7\xce\xff\xff\xff\x0f"}, "syntax"),
+        ({"a.xml": '<!DOCTYPE a [<!ENTITY e "cat">]>' + XML.replace("Café $1", "&e;")}, "no-images"),
+        ({}, "no-labels"),
+    ],
+)
+def test_what_cannot_be_read_is_refused(content, code):
+    assert error_of(load, write_tree("d", {"a.jpg": (100, 80)} | content)).code == code
+
+
+def test_every_box_is_kept_or_dropped_and_reported():
+    good = ("cat", 0, 0, 50, 60)
+    content = {f"{name}.xml": voc_xml(good) for name in ("cut", "gone", "junk")} | {
+        "a.xml": voc_xml(
+            good, ("cat", 90, 9, 101, 30), ("cat", 5, 5, 5, 9), ("cat", 200, 5, 300, 9), ("cat", "x", 1, 2, 3)
+        ),
+        "broken.xml": "<annotation>",
+        "junk.png": b"no image",
+    }
+    root = write_tree("d", content | dict.fromkeys(["a.jpg", "cut.jpg", "broken.jpg", "empty.jpg"], (100, 80)))
+    (root / "cut.jpg").write_bytes((root / "cut.jpg").read_bytes()[:2000])
+    report = api.check_data(f"dataset.root={root}")
+    assert [report["splits"]["train"][key] for key in ("images", "background_images", "boxes", "dropped")] == [
+        2,
+        1,
+        2,
+        6,
+    ]
+    named = sorted(Path(problem["file"]).name for problem in report["problems"])
+    assert named == [*["a.xml"] * 4, "broken.xml", "cut.jpg", "empty.jpg", "gone", "junk.png"]
+
+
+def test_an_edited_label_takes_effect():
+    root = write_tree("d", {"a.jpg": (100, 80), "a.xml": XML})
+    load(root)
+    write_tree(root, {"a.xml": voc_xml(("dog", 1, 2, 30, 40))})
+    assert boxes_of(load(root)) == [((80, 100), "dog", 1, 2, 30, 40)]
+
+
+def test_classes_are_matched_by_name_across_splits():
+    other = (
+        json.dumps(COCO).replace(": 7", ": 0").replace('"categories": [', '"categories": [{"id": 7, "name": "dog"}, ')
+    )
+    data = load(
+        write_tree(
+            "d",
+            {"train/a.jpg": (100, 80), "valid/a.jpg": (100, 80), "train.json": json.dumps(COCO), "valid.json": other},
+        )
+    )
+    (val,) = data.splits["val"].records
+    assert (data.classes, data.objects(val).classes.tolist(), val.picture.path.parent.name) == (
+        ["Café $1", "dog"],
+        [0],
+        "valid",
+    )
+
+
+def test_a_share_is_held_out_by_the_seed():
+    root = write_tree(
+        "d", {f"{n}.{suffix}": value for n in range(20) for suffix, value in (("png", (100, 80)), ("xml", XML))}
+    )
+
+    def held(seed, roles=("train", "val")):
+        return {record.id for record in dataset.load(Data(root=str(root)), seed, roles).splits["val"].records}
+
+    assert len(held(0)) == 3
+    assert held(0) == held(0, ("val",)) != held(1)
+
+
+@pytest.fixture
+def source():
+    odd = voc_xml(('a<b> "c"', 1.25, 2, 30, 40), ("no", 50, 10, 100, 80)).replace(
+        "</name>", "</name><difficult>1</difficult>", 1
+    )
+    content = {"train/x y.xml": odd, "val/x y.xml": XML, "train/empty.xml": voc_xml()}
+    return write_tree("source", content | dict.fromkeys(["train/x y.jpg", "val/x y.bmp", "train/empty.png"], (100, 80)))
+
+
+@pytest.mark.parametrize("to", TARGETS)
+def test_converting_and_reading_back_keeps_every_box(source, to, caplog):
+    before, after = load(source), load(api.convert_data(f"dataset.root={source}", to=to, out="out", shuffle=True))
+    assert (after.format, after.classes, boxes_of(after)) == (to, before.classes, boxes_of(before))
+    assert [len(split.records) for split in after.splits.values()] == [2, 1]
+    kept_flag = any(label.difficult for record in after.splits["train"].records for label in record.labels)
+    assert kept_flag != ("no difficult flag" in caplog.text)
+
+
+def test_converting_resizes_and_spares_its_source(source):
+    resized = load(api.convert_data(f"dataset.root={source}", to="yolo", out="out", resize=50))
+    assert boxes_of(resized)[0] == ((40, 50), "Café $1", 5.25, 10, 25, 30)
+    for out in (source, source / "inner", "out"):
+        assert error_of(api.convert_data, f"dataset.root={source}", to="coco", out=out).code == "exists"
+
+
+def test_pycocotools_loads_our_coco(source):
+    from pycocotools.coco import COCO as Reference
+
+    loaded = Reference(
+        api.convert_data(f"dataset.root={source}", to="coco", out="out") / "annotations/instances_val.json"
+    )
+    assert [annotation["bbox"] for annotation in loaded.anns.values()] == [[10.5, 20, 39.5, 40]]
+
+
+@needs("mxnet")
+def test_mxnet_reads_our_rec(source):
+    path = api.convert_data(f"dataset.root={source}", to="rec", out="out") / "train.rec"
+    batch = (
+        mxnet()
+        .io.ImageDetRecordIter(path_imgrec=str(path), data_shape=(3, 32, 32), batch_size=2, preprocess_threads=1)
+        .next()
+    )
+    np.testing.assert_allclose(batch.label[0].asnumpy()[0, 4:12], [2, 6, 1, 0.0125, 0.025, 0.3, 0.5, 1], atol=1e-6)
+
+
+@needs("mxnet")
+def test_we_read_mxnets_rec_and_write_the_same_bytes(source):
+    mx, label = mxnet(), [2, 5, 0, 0.1, 0.25, 0.5, 0.75]
+    image = (source / "train/x y.jpg").read_bytes()
+    image += bytes(-len(image) % 4) + recordio.MAGIC + b"\xff\xd9"  # the magic number splits a record in two
+    Path("d").mkdir()
+    writer = mx.recordio.MXRecordIO("d/train.rec", "w")
+    writer.write(mx.recordio.pack(mx.recordio.IRHeader(0, label, 5, 0), image))
+    writer.close()
+    data = load("d")
+    assert boxes_of(data) == [((80, 100), "0", 10, 20, 50, 60)]
+    assert images.encoded(data.splits["train"].records[0].picture) == image
+    assert Path("d/train.rec").read_bytes() == recordio.pack(5, label, image)
+
+
+@given(st.integers(0, 70), st.sampled_from([0, 1, 2**29, 2**32 - 1, 0x7FC00000]), st.integers(0, 900))
+def test_a_damaged_rec_gives_a_result_or_a_diagnostic(tmp_path_factory, at, word, cut):
+    packed = recordio.pack(0, [2, 5, 0, 0.1, 0.1, 0.5, 0.5], images.encode(np.zeros((8, 8, 3), np.uint8), ".jpg"))
+    root = write_tree(
+        tmp_path_factory.mktemp("d"), {"a.rec": (packed[:at] + struct.pack("<I", word) + packed[at + 4 :])[:cut]}
+    )
+    try:
+        assert len(boxes_of(load(root))) == 1
+    except SsdcError as error:
+        assert error.where

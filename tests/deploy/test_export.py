@@ -1,0 +1,141 @@
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import PRESETS, ROOT, compiled, error_of, installed, mxnet, needs, random_images, random_weights, smallest
+
+from ssdc import api
+from ssdc.backends.protocol import planes
+from ssdc.data import images
+from ssdc.deploy import quantize as quantizing
+from ssdc.model import file
+
+pytestmark = needs("onnx", "onnxruntime")
+RUNTIMES = [pytest.param(name, marks=needs(name)) for name in ("onnxruntime", "openvino")]
+
+
+def saved_model(*words):
+    network = compiled("num_classes=3", "detect.top_k=60", "detect.keep_top_k=20", *words)
+    file.save(
+        file.Model(network.settings, ["a", "b", "c"], network.graph, random_weights(network.graph)),
+        path := Path("m.safetensors"),
+    )
+    return path
+
+
+def assert_same_detections(ours, theirs, tolerance=2e-3):
+    """Rows of class, score and box. Near-equal scores may swap places, or trade places at the cut."""
+    assert len(ours) == len(theirs)
+    if len(ours):
+        assert np.mean(np.abs(ours[:, None] - theirs).max(axis=2).min(axis=1) < tolerance) >= 0.9
+
+
+def rows_of(detector, batch, threshold=0.01):
+    found = [detector.finish(list(outputs), threshold)[0] for outputs in zip(*detector.predict(batch), strict=True)]
+    return [np.column_stack([image.classes, image.scores, image.boxes]) for image in found]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        *(f"network={preset} data_shape={smallest(preset)}" for preset in PRESETS),
+        "network=tiny recipe=caffe data_shape=[70,90]",
+        "network=tiny loss.share_location=false loss.mining_type=NONE loss.code_type=CORNER_SIZE detect.force_suppress=true",
+        "network=tiny loss.conf_loss_type=LOGISTIC loss.background_label_id=-1 loss.code_type=CORNER",
+        "network=tiny network.extras.a={op:avg_pool,kernel:3,stride:2,pad:1,ceil:true} network.taps.a={min_size:30,normalize:2}",
+    ],
+)
+def test_an_export_matches_its_source(words):
+    import onnx
+
+    source = saved_model(*words.split())
+    (path,) = api.export(source).files
+    onnx.checker.check_model(path, full_check=True)
+    assert {entry.domain for entry in onnx.load(path).opset_import} == {""}
+    detector, exported = api.load(source), api.load(path, "backend=onnxruntime")
+    batch = random_images(3, detector.settings.size)
+    wanted = rows_of(detector, batch)
+    assert len(wanted[0])
+    for size in (1, 3):
+        for ours, theirs in zip(rows_of(exported, batch[:size]), wanted, strict=False):
+            assert_same_detections(ours, theirs)
+    # Every cell of a blank image scores alike, so only the best score is certain.
+    assert rows_of(exported, 0 * batch[:1])[0][0, 1] == pytest.approx(
+        rows_of(detector, 0 * batch[:1])[0][0, 1], abs=1e-3
+    )
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+@pytest.mark.parametrize("raw", [False, True])
+def test_a_trained_export_scores_the_same(trained, runtime, raw):
+    (path,) = api.export(trained.best, "detect.confidence_threshold=0.01", out="m.onnx", raw=raw).files
+    assert api.evaluate(path, f"backend={runtime}").map == pytest.approx(trained.map, abs=0.002)
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_an_image_with_no_detections(trained, runtime):
+    (path,) = api.export(trained.best, "detect.confidence_threshold=0.9", out="m.onnx").files
+    assert (api.load(path, f"backend={runtime}").predict(np.zeros((3, 96, 96, 3), np.uint8))[0] == -1).all()
+    assert error_of(api.load, path, "detect.nms_threshold=0.3").code == "conflict"
+
+
+def test_int8(trained):
+    import onnx
+
+    exported = api.export(trained.best, int8=True, out="m.onnx")
+    onnx.checker.check_model("m.onnx", full_check=True)
+    assert exported.map_after >= exported.map_before - 0.01
+    assert exported.files[0].stat().st_size < trained.best.stat().st_size / 2
+    assert api.evaluate("m.onnx", "backend=onnxruntime").map == pytest.approx(trained.map, abs=0.02)
+
+
+def test_sensitive_layers_stay_in_float(trained):
+    # The same function, but one channel now takes up the whole range of its layer.
+    model = file.load(trained.best)
+    weights = {name: value.copy() for name, value in model.weights.items()}
+    weights["stage2_1_bn_gamma"][:4] *= 3000
+    weights["stage2_1_bn_beta"][:4] *= 3000
+    weights["stage2_2_conv_weight"][:, :4] /= 3000
+    file.save(file.Model(model.settings, model.classes, model.graph, weights), Path("m.safetensors"))
+    exported = api.export("m.safetensors", int8=True)
+    assert {"stage2_1_conv", "stage2_2_conv"} <= set(exported.kept_in_float)
+    assert exported.map_after >= exported.map_before - quantizing.MOST_LOST
+
+
+def test_running_an_export_imports_no_framework(trained):
+    api.export(trained.best, out="m.onnx")
+    code = "import sys; from ssdc import api; api.bench('m.onnx'); print([sys.modules.get(m) for m in ('mxnet', 'torch', 'openvino_telemetry')])"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[None, None, None]"
+
+
+def test_the_manuals_lines_run_an_export_without_ssdc(trained):
+    api.export(trained.best, out="model.onnx")
+    record = api.evaluate(trained.best).records[0]
+    Path("photo.jpg").write_bytes(images.encode(images.decode(record.picture), ".jpg"))
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/deployment.md").read_text(), re.DOTALL)
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert printed[0] == api.load("model.onnx")("photo.jpg")[0].name
+
+
+@needs("mxnet")
+def test_stock_mxnet_runs_an_export(trained):
+    api.export(trained.best, to="mxnet", out="m")
+    module = mxnet().mod.Module.load("m", 0, label_names=None)
+    module.bind([("data", (1, 3, 96, 96))], for_training=False)
+    detector = api.load(trained.best)
+    batch = images.reduce(images.decode(api.evaluate(trained.best).records[0].picture), 2)[None]
+    rows = module.predict(planes(batch)).asnumpy()[0]
+    assert_same_detections(rows[rows[:, 0] >= 0], rows_of(detector, batch)[0])
+    assert json.loads(Path("m-info.json").read_text())["classes"] == detector.classes
+
+
+@pytest.mark.parametrize("suffix", [".safetensors", *[".onnx"] * installed("onnx")])
+@pytest.mark.parametrize("kept", [0, 100, -100])
+def test_a_truncated_model_is_named(trained, suffix, kept):
+    whole = trained.best if suffix == ".safetensors" else api.export(trained.best, out="whole.onnx").files[0]
+    Path(f"cut{suffix}").write_bytes(whole.read_bytes()[:kept])
+    assert error_of(api.load, f"cut{suffix}").where == f"cut{suffix}"
