@@ -5,6 +5,6 @@ distort:
   contrast_prob: 1
   contrast_lower: 0.85
   contrast_upper: 1.15
-jitter: {zoom: 0.2, stretch: 0.1, shift: 0.08}
-emit_constraint: {emit_type: MIN_OVERLAP, emit_overlap: 0.3}
+jitter: {stretch: 0.1, shift: 0.08}  # the zoom follows from the data
+emit_constraint: {emit_type: MIN_OVERLAP, emit_overlap: 0.5}
 mirror: true

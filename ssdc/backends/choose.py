@@ -56,7 +56,7 @@ def load(name: str, threads: int) -> Backend:
     # MXNet reads this once, as it loads, and takes half the cores without it.
     os.environ["OMP_NUM_THREADS"] = str(threads)
     try:
-        backend: Backend = importlib.import_module(f"ssdc.backends.{name}.runtime")  # type: ignore[assignment]
+        backend: Backend = importlib.import_module(f"ssdc.backends.{name}.runtime")
     except (ImportError, OSError, AttributeError) as error:
         raise SsdcError(
             "backend", f"{name} cannot be loaded: {first_line(error)}", "backend", help=INSTALL[name]

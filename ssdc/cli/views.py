@@ -120,7 +120,8 @@ def data(facts: Facts) -> None:
     )
     say(
         f"\nAt data_shape {_pair(sizes['data_shape'])}, the boxes' shorter sides run from "
-        f"{sizes['smallest']:.0f} to {sizes['largest']:.0f} px (median {sizes['median']:.0f}); the finest stride is {sizes['finest_stride']}."
+        f"{sizes['smallest']:.0f} to {sizes['largest']:.0f} px (median {sizes['median']:.0f}).\n"
+        f"The finest stride is {sizes['finest_stride']}."
     )
     say(f"\n{count(len(facts['problems']), 'problem')}", "bold")
     for problem in facts["problems"][:PROBLEMS_SHOWN]:

@@ -63,7 +63,7 @@ class Sampler:
 class Jitter:
     """A window of about the image's size: scaled by e^±zoom, stretched by e^±stretch, moved by ±shift."""
 
-    zoom: Annotated[float, Range(0, 2)] = 0
+    zoom: Annotated[float, Range(0, 2)] | None = None  # unset: as much as the objects of a class vary in size
     stretch: Annotated[float, Range(0, 2)] = 0
     shift: Annotated[float, Range(0, 0.5)] = 0
 

@@ -25,7 +25,7 @@ class Input:
 @dataclass(frozen=True)
 class Pretrained:
     source: str  # a model id on the hub, or a .safetensors file
-    rules: dict[str, Any] = field(default_factory=lambda: {"<layer>": "<layer>"})
+    rules: dict[str, Any] = field(default_factory=dict)  # with none, their layers have our names
     input: Input = Input()
 
 

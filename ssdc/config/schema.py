@@ -58,17 +58,18 @@ def typed(cls: type[T], values: object, key: str, locate: Callable[[str], str] |
             "wrong-type", f"expected a table of keys, found {spell(values)}", key, help=f"set {key}.KEY instead"
         )
     locate = locate or (lambda name: f"{key}.{name}".lstrip("."))
-    hints = field_types(cls)
+    kind: type = cls
+    hints, fields = field_types(kind), _fields(kind)
     given = {name: value for name, value in values.items() if value is not None}
     for name, value in given.items():
         if name not in hints:
             raise unknown_key(locate(name), value, list(hints))
-    for name, field in _fields(cls).items():
+    for name, field in fields.items():
         if name not in given and field.default is field.default_factory is dataclasses.MISSING:
             raise SsdcError(
                 "missing-key", f"`{name}` is required", key, help=f"set {locate(name)}={_example(hints[name])}"
             )
-    return cls(**{_fields(cls)[name].name: convert(hints[name], value, locate(name)) for name, value in given.items()})
+    return cls(**{fields[name].name: convert(hints[name], value, locate(name)) for name, value in given.items()})
 
 
 def convert(hint: Any, value: object, key: str) -> Any:
@@ -100,7 +101,7 @@ def unknown_key(key: str, value: object, known: list[str]) -> SsdcError:
 def plain(value: Any) -> Any:
     """The reverse of `typed`: lists, dicts and scalars, without the fields that are unset."""
     if dataclasses.is_dataclass(value):
-        pairs = ((name, getattr(value, field.name)) for name, field in _fields(type(value)).items())
+        pairs = ((field.name.rstrip("_"), getattr(value, field.name)) for field in dataclasses.fields(value))
         return {name: plain(item) for name, item in pairs if item is not None}
     if isinstance(value, Mapping):
         return {name: plain(item) for name, item in value.items()}

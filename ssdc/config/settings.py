@@ -13,6 +13,11 @@ Cap = Annotated[int, Range(-1)]  # -1 for none
 Format = Literal["auto", "voc", "coco", "yolo", "csv", "lst", "rec", "caffe", "shapes"]
 
 
+def cap(limit: int | None) -> int | None:
+    """A `Cap` as the end of a slice."""
+    return limit if limit and limit > 0 else None
+
+
 @dataclass(frozen=True)
 class Data:
     format: Format = "auto"
@@ -33,7 +38,7 @@ class Data:
 class Train:
     epochs: Count | None = None  # unset: from `iterations`, else from the size of the data
     iterations: Count | None = None
-    batch_size: Count = 8
+    batch_size: Count | None = None  # unset: from the size of the data
     accumulate: Count = 1
 
     optimizer: Literal["adamw", "sgd"] = "adamw"
@@ -45,7 +50,7 @@ class Train:
     milestones: tuple[Share, ...] = ()
     gamma: Share = 0.1
 
-    backbone_lr_mult: NonNegative = 1
+    backbone_lr_mult: NonNegative | None = None  # unset: likewise
     backbone_bias_lr_mult: NonNegative = 1
     bias_lr_mult: NonNegative = 1
     gamma_wd_mult: NonNegative = 0
@@ -64,10 +69,17 @@ class Train:
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     compile: bool | None = None
 
+    @property
+    def batch(self) -> int:
+        assert self.batch_size, "a run settles its batch size before it starts"
+        return self.batch_size
+
     def multipliers(self, role: str, in_backbone: bool) -> tuple[float, float]:
         """What the rate and the decay are multiplied by for a parameter, such as a `weight` or a `bias`."""
         bias = self.backbone_bias_lr_mult if in_backbone else self.bias_lr_mult
-        rate = (self.backbone_lr_mult if in_backbone else 1) * (bias if role == "bias" else 1)
+        rate = (self.backbone_lr_mult if in_backbone and self.backbone_lr_mult is not None else 1) * (
+            bias if role == "bias" else 1
+        )
         return rate, {"weight": 1, "gamma": self.gamma_wd_mult, "scale": self.scale_wd_mult}.get(role, 0)
 
 

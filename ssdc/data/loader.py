@@ -55,7 +55,7 @@ class Loader:
         self._records = dataset.splits["train"].records
         self._transform = Transform(settings)
         self.cache = ImageCache(settings.train.cache_mb)
-        self.steps = math.ceil(len(self._records) / settings.train.batch_size)
+        self.steps = math.ceil(len(self._records) / settings.train.batch)
 
     def epoch(
         self, epoch: int, prepare: Callable[[list[Objects]], Prepared], process: int = 0, processes: int = 1
@@ -63,7 +63,7 @@ class Loader:
         """One process's slices of the epoch's batches. The last batch is filled up from the first ones."""
         settings = self._settings.train
         order = np.random.default_rng([self._settings.seed, epoch]).permutation(len(self._records))
-        places = np.arange(self.steps * settings.batch_size).reshape(self.steps * settings.accumulate, processes, -1)
+        places = np.arange(self.steps * settings.batch).reshape(self.steps * settings.accumulate, processes, -1)
 
         def load(slots: np.ndarray) -> Batch[Prepared]:
             records = [self._records[index] for index in order[slots % len(order)]]

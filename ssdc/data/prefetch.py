@@ -10,7 +10,8 @@ import cv2
 
 from ssdc.diagnostics import RunError
 
-Job, Result = TypeVar("Job"), TypeVar("Result")
+Job = TypeVar("Job")
+Result = TypeVar("Result")
 
 
 def prefetch(

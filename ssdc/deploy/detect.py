@@ -146,7 +146,7 @@ def _gather(inputs: Sequence[Path]) -> dict[Path, Source | None]:
 def _targets(paths: list[Path], folder: Path) -> dict[Path, Path]:
     """Drawings keep their sources' names, and as much of their folders as tells them apart."""
     whole = {path: Path(os.path.abspath(path)) for path in paths}
-    common = os.path.commonpath([path.parent for path in whole.values()] or ["."])
+    common = os.path.commonpath([path.parent for path in whole.values()] or [Path()])
     targets = {}
     for path, absolute in whole.items():
         target = folder / absolute.relative_to(common)

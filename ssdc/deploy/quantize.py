@@ -116,8 +116,10 @@ class Quantizer:
         with _quiet():
             debug.modify_model_output_intermediate_tensors(self._int8, watched)
             activations: Any = debug.collect_activations(str(watched), Feed(self._images[:2]))
-            errors = debug.compute_activation_error(debug.create_activation_matching(activations))
-        signal = {name: error["qdq_err"] for name, error in errors.items()}
+        signal = {
+            name: debug.compute_signal_to_quantization_noice_ratio(pair["pre_qdq"], pair["post_qdq"])
+            for name, pair in debug.create_activation_matching(activations).items()
+        }
         convolutions = [node for node in self._proto.graph.node if node.op_type == "Conv"]
         convolutions.sort(key=lambda node: min(signal.get(name, np.inf) for name in (node.input[0], node.output[0])))
         return [node.name for node in convolutions]

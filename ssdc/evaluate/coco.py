@@ -21,7 +21,8 @@ def coco_figures(dataset: Dataset, found: Sequence[Found]) -> tuple[dict[str, fl
 
     # The reference breaks ties between images by their ids.
     records = dataset.splits["val"].records
-    order = sorted(range(len(records)), key=lambda at: id if isinstance(id := records[at].id, int) else 0)
+    ids = [record.id if isinstance(record.id, int) else 0 for record in records]
+    order = sorted(range(len(records)), key=ids.__getitem__)
     truth = COCO(
         coco_annotations([replace(records[at], id=None) for at in order], dataset.classes), print_function=quiet
     )

@@ -17,6 +17,7 @@ from ssdc.diagnostics import count, listing
 from ssdc.passes import fit
 from ssdc.passes.pipeline import taps_on_offer
 from ssdc.pictures import draw
+from ssdc.train.defaults import with_zoom
 from ssdc.train.setup import training_boxes
 
 
@@ -64,7 +65,7 @@ def check(dataset: Dataset, settings: Settings) -> dict[str, Any]:
 
 
 def preview(dataset: Dataset, settings: Settings, path: Path, images: int) -> None:
-    single = replace(settings, train=replace(settings.train, batch_size=1, accumulate=1))
+    single = replace(with_zoom(settings, dataset), train=replace(settings.train, batch_size=1, accumulate=1))
     loader, tiles = Loader(dataset, single), []
     batches = itertools.chain.from_iterable(loader.epoch(epoch, len) for epoch in itertools.count(1))
     for batch in itertools.islice(batches, images):

@@ -22,7 +22,7 @@ def plot_anchors(inspection: Inspection, path: Path) -> None:
         if inspection.boxes is not None:
             boxes = np.random.default_rng(0).permutation(inspection.boxes)[:MOST_POINTS]
             sizes.scatter(
-                *(geometry.sides(boxes) * (width, height)).T, s=5, color="0.7", linewidths=0, label="training boxes"
+                *(geometry.sides(boxes) * (width, height)).T, s=5, color="0.7", linewidths=0, label=" training boxes"
             )
         for index, level in enumerate(graph.levels):
             grid = level.grid

@@ -4,7 +4,7 @@ import numpy as np
 
 from ssdc.boxes.objects import Found
 from ssdc.boxes.suppression import ranked, suppress
-from ssdc.config.settings import Detect
+from ssdc.config.settings import Detect, cap
 from ssdc.loss.codec import Codec
 
 
@@ -35,7 +35,7 @@ def detections(offsets: np.ndarray, scores: np.ndarray, codec: Codec, settings: 
     )
     survivors = [group[suppress(found.boxes[group], settings.nms_threshold, settings.eta)] for group in groups]
     kept = np.sort(np.concatenate([np.empty(0, int), *survivors]))
-    most = _cap(settings.keep_top_k)
+    most = cap(settings.keep_top_k)
     return found[kept[:most]], capped or len(kept[:most]) < len(kept)
 
 
@@ -46,7 +46,7 @@ def _candidates(scores: np.ndarray, settings: Detect) -> tuple[np.ndarray, np.nd
         classes = scores[:, rows].argmax(axis=0)
     else:
         classes, rows = np.nonzero(scores > settings.confidence_threshold)
-    order, most = ranked(scores[classes, rows]), _cap(settings.top_k)
+    order, most = ranked(scores[classes, rows]), cap(settings.top_k)
     if settings.best_class_only or most is None:
         order = order[:most]
     else:
@@ -54,7 +54,3 @@ def _candidates(scores: np.ndarray, settings: Detect) -> tuple[np.ndarray, np.nd
         place = np.arange(len(order)) - np.searchsorted(classes, classes)
         order = order[np.sort(by_class[place < most])]
     return rows[order], classes[order], len(order) < len(rows)
-
-
-def _cap(limit: int | None) -> int | None:
-    return None if limit == -1 else limit

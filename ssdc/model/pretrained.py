@@ -45,12 +45,13 @@ def locate(source: str) -> Path:
     if path.exists() or path.suffix == ".safetensors" or not re.fullmatch(r"\w[\w.-]*/[\w.-]+", source):
         return path / HUB_FILE if path.is_dir() else path
     import huggingface_hub as hub  # slow to import
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     if isinstance(cached := hub.try_to_load_from_cache(source, HUB_FILE), str):
         return Path(cached)
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     try:
-        with progress.task(f"Downloading {source}", None), hub.utils.disable_progress_bars():
+        with progress.task(f"Downloading {source}", None), disable_progress_bars():
             return Path(hub.hf_hub_download(source, HUB_FILE))
     except Exception as error:  # the hub's, its HTTP client's or the disk's
         raise SsdcError(
@@ -68,7 +69,7 @@ def _tensor(parameter: Parameter, rules: dict[str, Rule], file: Any, source: str
         remedy = "correct network.pretrained.rules, or start from nothing with network.pretrained=null"
         return SsdcError("weights-mismatch", message, parameter.node.key, note=note, help=remedy)
 
-    for pattern, rule in rules.items():
+    for pattern, rule in (rules or {parameter.node.name: Rule(parameter.node.name)}).items():
         if (captured := placeholders.capture(pattern, parameter.node.name)) is not None:
             try:
                 module = placeholders.fill(rule.from_, captured)

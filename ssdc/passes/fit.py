@@ -88,22 +88,27 @@ def _distances(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
 
 
 def _place(sides: np.ndarray, graph: Graph, cells_across: float) -> dict[str, dict[str, Any]]:
+    """Go only as deep as some anchor needs, then give each the deepest level that is dense enough for it."""
+    anchors = sorted(sides.tolist(), key=math.prod)
+    depths = [_depths(width, height, graph, cells_across) for width, height in anchors]
+    deepest = max(needed for needed, _ in depths)
     taps: dict[str, dict[str, Any]] = {}
-    for width, height in sorted(sides.tolist(), key=math.prod):
-        level = _level_for(width, height, graph, cells_across)
-        taps.setdefault(level.entry, {"boxes": [], **_centred_grid(level, graph)})["boxes"].append([width, height])
+    for anchor, (_, allowed) in zip(anchors, depths, strict=True):
+        level = graph.levels[min(allowed, deepest)]
+        taps.setdefault(level.entry, {"boxes": [], **_centred_grid(level, graph)})["boxes"].append(anchor)
     return taps
 
 
-def _level_for(width: float, height: float, graph: Graph, cells_across: float) -> Level:
-    """The first level that is dense enough and sees the object whole; an optional one only if it must be."""
+def _depths(width: float, height: float, graph: Graph, cells_across: float) -> tuple[int, int]:
+    """The first regular level that sees such an object whole, and the last level that is dense enough for it."""
     longest_stride = min(math.sqrt(width * height), 1.4 * min(width, height)) / cells_across
-    dense = [level for level in graph.levels if max(graph[level.source].stride) <= longest_stride] or [graph.levels[0]]
-    for level in dense:
-        field = graph[level.source].receptive_field
-        if not level.tap.optional and field[0] >= CONTEXT * height and field[1] >= CONTEXT * width:
-            return level
-    return dense[-1]
+    nodes = [graph[level.source] for level in graph.levels]
+    allowed = max((index for index, node in enumerate(nodes) if max(node.stride) <= longest_stride), default=0)
+    for index, (level, node) in enumerate(zip(graph.levels[:allowed], nodes, strict=False)):
+        tall, wide = node.receptive_field
+        if not level.tap.optional and tall >= CONTEXT * height and wide >= CONTEXT * width:
+            return index, allowed
+    return allowed, allowed
 
 
 def _centred_grid(level: Level, graph: Graph) -> dict[str, Any]:

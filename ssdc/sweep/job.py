@@ -22,7 +22,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from ssdc import files, host, runs
 from ssdc.config import overrides
 from ssdc.config.load import CONF, Request, hydra_errors, own_hydra, presets
-from ssdc.diagnostics import SsdcError
+from ssdc.diagnostics import RunError, SsdcError
 from ssdc.sweep import results
 from ssdc.sweep.results import Trial
 from ssdc.sweep.trial import UNCHECKED, Runner, TrialFailed
@@ -147,6 +147,10 @@ def _run_hydra(runner: Runner, words: list[str]) -> None:
         except ValueError as error:
             if "No trials are completed" not in str(error):  # Optuna's way to say that all failed
                 raise
+        except (RuntimeError, AssertionError) as error:
+            note = "\n".join(str(error.__context__ or error).strip().splitlines()[-3:])
+            remedy = "check the hydra.launcher keys; the same command goes on from the trials that are done"
+            raise RunError("launcher", "the launcher failed", "hydra/launcher", note=note, help=remedy) from None
 
 
 def _resumed(request: Request) -> Request:

@@ -18,6 +18,7 @@ from ssdc.model import file
 from ssdc.model.file import Model, Progress
 from ssdc.train import folder as run_folder
 from ssdc.train import setup
+from ssdc.train.defaults import check_batch
 from ssdc.train.folder import History
 from ssdc.train.loop import Trainer
 from ssdc.train.team import Team, launched_size, spawn, team_of
@@ -58,12 +59,13 @@ def train(request: Request, started: float) -> Run:
         settings = replace(settings, backend="torch")
     chosen = choose(settings)
     with team_of(chosen, settings) as team:
-        _check_batch(settings, max(team.size, len(chosen.devices)))
         if not settings.resume:
             runs.check_free(settings)
         dataset = setup.load_dataset(settings)
         _summarise(dataset)
-        model, done = _model(settings, dataset, earlier)
+        devices = max(team.size, len(chosen.devices))
+        model, done = _model(settings, dataset, earlier, devices)
+        check_batch(model.settings.train, devices)
         spawns = chosen.name == "torch" and len(team.devices) > 1
         what_learns(model.graph, model.settings)  # a bad pattern is refused before anything is written
         try:
@@ -76,7 +78,7 @@ def train(request: Request, started: float) -> Run:
                 if trainer:
                     trainer.run(folder, started)
         except MemoryError:
-            raise _out_of_memory(settings) from None
+            raise _out_of_memory(model.settings) from None
         if trainer:
             _plot(trainer, dataset, folder, team)
         else:
@@ -114,10 +116,10 @@ def _settings(request: Request) -> tuple[Settings, Model | None]:
     return replace(settings, init=str(Path(settings.init or "").expanduser().absolute())), earlier
 
 
-def _model(settings: Settings, dataset: Dataset, earlier: Model | None) -> tuple[Model, Progress]:
+def _model(settings: Settings, dataset: Dataset, earlier: Model | None, devices: int) -> tuple[Model, Progress]:
     model, done = run_folder.saved(run_folder.resumed(settings.resume)) if settings.resume else (None, Progress())
     if model is None:
-        return setup.first_model(settings, dataset, earlier), done
+        return setup.first_model(settings, dataset, earlier, devices), done
     if model.classes != dataset.classes:
         message = f"the run was trained on {listing(model.classes)}, and the data now has {listing(dataset.classes)}"
         raise SsdcError("mismatch", message, dataset.root, help="start a new run from it with init=MODEL")
@@ -129,18 +131,6 @@ def _folder(settings: Settings, team: Team) -> Path:
         return run_folder.resumed(settings.resume)
     team.gather(None)  # every process has checked the folder before the leader writes to it
     return Path(team.gather(runs.folder_for(settings, "runs") if team.leads else None)[0])
-
-
-def _check_batch(settings: Settings, devices: int) -> None:
-    train = settings.train
-    if train.batch_size % (parts := train.accumulate * devices):
-        message = f"a batch of {train.batch_size} does not divide into {parts}: one for each device and accumulation"
-        raise SsdcError(
-            "conflict",
-            message,
-            "train.batch_size",
-            help=f"set train.batch_size={parts * -(-train.batch_size // parts)}",
-        )
 
 
 def _summarise(dataset: Dataset) -> None:
@@ -179,11 +169,11 @@ def _plot(trainer: Trainer, dataset: Dataset, folder: Path, team: Team) -> None:
 
 def _out_of_memory(settings: Settings) -> RunError:
     train = settings.train
-    halves = train.batch_size // train.accumulate % 2 == 0
+    halves = train.batch // train.accumulate % 2 == 0
     return RunError(
         "out-of-memory",
-        f"{count(train.batch_size // train.accumulate, 'image')} at a time do not fit in memory",
+        f"{count(train.batch // train.accumulate, 'image')} at a time do not fit in memory",
         "train.batch_size",
-        help=f"try train.batch_size={max(train.accumulate, train.batch_size // 2)}"
+        help=f"try train.batch_size={max(train.accumulate, train.batch // 2)}"
         + (f", or keep the batch and halve the memory with train.accumulate={2 * train.accumulate}" if halves else ""),
     )

@@ -64,7 +64,7 @@ class Trainer:
             loss=self._loss,
             settings=train,
             devices=team.devices,
-            slice_size=train.batch_size // train.accumulate // team.size,
+            slice_size=train.batch // train.accumulate // team.size,
             most_objects=max(len(record.labels) for record in dataset.splits["train"].records),
             total_steps=self._total_steps,
         )
@@ -112,7 +112,7 @@ class Trainer:
         last_reading = time.monotonic()
         with progress.task(f"Epoch {epoch}/{self._epochs}", len(steps)) as advance:
             for step in steps:
-                total, count, records = 0, 0, []
+                total, count, records = 0, 0, list[Record]()
                 for _ in range(self._train.accumulate):
                     batch = next(slices)
                     terms = self.learner.backpropagate(batch.images, batch.prepared)

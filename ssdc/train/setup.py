@@ -14,7 +14,7 @@ from ssdc.diagnostics import SsdcError, listing
 from ssdc.model.file import Model
 from ssdc.passes import fit
 from ssdc.passes.pipeline import POOR_COVERAGE, Compiled, compile_network, fit_network
-from ssdc.train.schedule import settled
+from ssdc.train.defaults import settled, with_zoom
 from ssdc.train.weights import starting_weights
 
 log = logging.getLogger(__name__)
@@ -35,13 +35,14 @@ def compile_for(settings: Settings, dataset: Dataset) -> Compiled:
         message = f"the data has {len(dataset.classes)} classes, not {settings.num_classes}: {listing(dataset.classes)}"
         raise SsdcError("conflict", message, "num_classes", help="set num_classes=null, and it follows from the data")
     settings = replace(settings, num_classes=len(dataset.classes), dataset=datasets.pinned(settings.dataset))
+    settings = with_zoom(settings, dataset)
     if settings.network.fit_anchors:
         augmented = Transform(settings).sample_boxes(dataset.splits["train"].records)
         settings = fit_network(settings, training_boxes(settings, dataset), augmented)
     return compile_network(settings)
 
 
-def first_model(settings: Settings, dataset: Dataset, earlier: Model | None) -> Model:
+def first_model(settings: Settings, dataset: Dataset, earlier: Model | None, devices: int = 1) -> Model:
     network = settings.network
     if earlier:
         settings = _fine_tuning(settings, dataset, earlier)
@@ -54,7 +55,7 @@ def first_model(settings: Settings, dataset: Dataset, earlier: Model | None) -> 
             network.name,
             better,
         )
-    compiled = compile_for(settled(settings, dataset, bool(earlier or network.pretrained)), dataset)
+    compiled = compile_for(settled(settings, dataset, bool(earlier or network.pretrained), devices), dataset)
     weights = starting_weights(compiled.graph, compiled.settings, dataset.classes, earlier)
     return Model(compiled.settings, dataset.classes, compiled.graph, weights)
 

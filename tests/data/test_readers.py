@@ -90,7 +90,8 @@ SAMPLES = {
         + ";;;;;\n"
     },
     "csv, sizes": {
-        "labels.csv": "label_name\tbbox_x\tbbox_y\tbbox_width\tbbox_height\timage_name\nCafé $1\t10.5\t20\t39.5\t40\tC:\\x\\A.JPG\n"
+        "labels.csv": "label_name\tbbox_x\tbbox_y\tbbox_width\tbbox_height\timage_name\n"
+        "Café $1\t10.5\t20\t39.5\t40\tC:\\x\\A.JPG\n"
     },
     "csv, no header": {"labels.csv": "a.jpg,10.5,20,50,60,Café $1\n"},
     "lst": {"x.lst": "0\t4\t5\t100\t80\t0\t0.105\t0.25\t0.5\t0.75\ta.jpg\n", **NAMES},
@@ -216,7 +217,7 @@ def test_a_share_is_held_out_by_the_seed():
 
 @pytest.fixture
 def source():
-    odd = voc_xml(('a<b> "c"', 1.25, 2, 30, 40), ("no", 50, 10, 100, 80)).replace(
+    odd = voc_xml(('a&lt;b> "c"', 1.25, 2, 30, 40), ("no", 50, 10, 100, 80)).replace(
         "</name>", "</name><difficult>1</difficult>", 1
     )
     content = {"train/x y.xml": odd, "val/x y.xml": XML, "train/empty.xml": voc_xml()}

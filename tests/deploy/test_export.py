@@ -44,9 +44,11 @@ def rows_of(detector, batch, threshold=0.01):
     [
         *(f"network={preset} data_shape={smallest(preset)}" for preset in PRESETS),
         "network=tiny recipe=caffe data_shape=[70,90]",
-        "network=tiny loss.share_location=false loss.mining_type=NONE loss.code_type=CORNER_SIZE detect.force_suppress=true",
+        "network=tiny loss.share_location=false loss.mining_type=NONE loss.code_type=CORNER_SIZE "
+        "detect.force_suppress=true",
         "network=tiny loss.conf_loss_type=LOGISTIC loss.background_label_id=-1 loss.code_type=CORNER",
-        "network=tiny network.extras.a={op:avg_pool,kernel:3,stride:2,pad:1,ceil:true} network.taps.a={min_size:30,normalize:2}",
+        "network=tiny network.extras.a={op:avg_pool,kernel:3,stride:2,pad:1,ceil:true} "
+        "network.taps.a={min_size:30,normalize:2}",
     ],
 )
 def test_an_export_matches_its_source(words):
@@ -108,7 +110,8 @@ def test_sensitive_layers_stay_in_float(trained):
 
 def test_running_an_export_imports_no_framework(trained):
     api.export(trained.best, out="m.onnx")
-    code = "import sys; from ssdc import api; api.bench('m.onnx'); print([sys.modules.get(m) for m in ('mxnet', 'torch', 'openvino_telemetry')])"
+    code = "import sys; from ssdc import api; api.bench('m.onnx');"
+    code += "print([sys.modules.get(name) for name in ('mxnet', 'torch', 'openvino_telemetry')])"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[None, None, None]"
 
 

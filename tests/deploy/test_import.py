@@ -47,7 +47,8 @@ def assert_detects_as_mxnet(symbol, weights, size):
     "words",
     [
         *(f"network={preset} data_shape={smallest(preset)}" for preset in CLASSIC),
-        "network=tiny data_shape=[70,110] network.taps.stage2={boxes:[[9,20],[14,8]],normalize:4,interm_layer:8,step:4}",
+        "network=tiny data_shape=[70,110] "
+        "network.taps.stage2={boxes:[[9,20],[14,8]],normalize:4,interm_layer:8,step:4}",
     ],
 )
 def test_a_compiled_symbol_imports_and_detects_the_same(words):

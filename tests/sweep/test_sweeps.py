@@ -56,7 +56,7 @@ def test_a_failure_is_not_a_score():
 @pytest.mark.parametrize(("search", "key"), [("recipe", "train.lr"), ("network", "data_shape")])
 def test_the_ready_searches(search, key):
     words = [word for word in WORDS if not word.startswith("data_shape")]
-    ssdc("train", "-m", *words, f"search={search}", "hydra.sweeper.n_trials=2")
+    ssdc("train", "-m", *words, f"search={search}", "hydra.sweeper.n_trials=2", "hydra.sweeper.sampler.seed=2")
     assert len({row[key] for row in rows() if row["status"] == "ok"}) == 2
 
 
@@ -122,7 +122,7 @@ def test_inspect_compares_in_one_table_and_leaves_nothing():
     printed = ssdc("inspect", "-m", "network=tiny,mobilenet,nosuch", "data_shape=[128,160]", "--json", status=1).stdout
     assert [(trial["swept"], trial["figures"].get("anchors")) for trial in json.loads(printed)] == [
         ({"network": "tiny"}, 1680),
-        ({"network": "mobilenet"}, 494),
+        ({"network": "mobilenet"}, 496),
         ({"network": "nosuch"}, None),
     ]
     assert not list(Path().iterdir())

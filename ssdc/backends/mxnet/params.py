@@ -49,7 +49,7 @@ def _array(file: io.BytesIO) -> np.ndarray:
     if magic in (ARRAY_V2, ARRAY_V3) and _take(file, "i") != (0,):
         raise ValueError("a sparse array")
     # Before MXNet 0.11 there was no magic number, and an array began with its number of axes.
-    axes, width = (*_take(file, "I"), "q") if magic in (ARRAY_V1, ARRAY_V2, ARRAY_V3) else (magic, "I")
+    axes, width = (_take(file, "I")[0], "q") if magic in (ARRAY_V1, ARRAY_V2, ARRAY_V3) else (magic, "I")
     if not 0 < axes <= MOST_AXES:
         raise ValueError
     *shape, _, _, code = _take(file, f"{axes}{width}iii")

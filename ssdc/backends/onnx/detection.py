@@ -6,7 +6,7 @@ import onnx
 from ssdc.backends.onnx.writer import Builder, tensor_info
 from ssdc.boxes import geometry
 from ssdc.boxes.coding import LARGEST_LOG
-from ssdc.config.settings import Detect
+from ssdc.config.settings import Detect, cap
 from ssdc.diagnostics import SsdcError
 from ssdc.loss.codec import Codec
 from ssdc.passes.heads import LOGITS, OFFSETS
@@ -38,7 +38,7 @@ def with_detections(raw: onnx.ModelProto, codec: Codec, classes: int, settings: 
     if settings.best_class_only and not settings.force_suppress:
         own_class = emit("Equal", emit("Reshape", labels, [-1, 1, count]), np.arange(classes)[:, None])
         contest = emit("Where", own_class, contest, -1.0)
-    keep = groups * count if settings.keep_top_k in (None, -1) else min(settings.keep_top_k or 1, groups * count)
+    keep = min(cap(settings.keep_top_k) or groups * count, groups * count)
     limits = [[keep], [settings.nms_threshold], [float(settings.confidence_threshold)]]
     chosen = emit("NonMaxSuppression", emit("Reshape", boxes, [-1, count, 4]), contest, *limits)
     places = emit("Reshape", emit("ReduceSum", emit("Mul", chosen, [count, 0, 1]), [1]), [-1])
@@ -60,7 +60,7 @@ def _candidates(emit: Builder, codec: Codec, classes: int, settings: Detect) -> 
     by_class = emit("Transpose", LOGITS, perm=(0, 2, 1))
     scores = emit("Sigmoid", by_class) if loss.conf_loss_type == "LOGISTIC" else emit("Softmax", by_class, axis=1)
     scores = emit("Slice", scores, [int(loss.has_background)], [classes + 1], [1])
-    count = anchors if settings.top_k in (None, -1) else min(settings.top_k or 1, anchors)
+    count = min(cap(settings.top_k) or anchors, anchors)
     if settings.best_class_only:
         best, rows = emit("TopK", emit("ReduceMax", scores, axes=[1], keepdims=0), [count], outputs=2)
         return best, emit("GatherElements", emit("ArgMax", scores, axis=1, keepdims=0), rows, axis=1), rows, count

@@ -66,7 +66,12 @@ class OnnxWriter(Lowering[str]):
 
     def conv(self, node: Node, op: ops.Convolution, source: str) -> str:
         _, groups = op.filters_and_groups(self.graph.source_shape(node))
-        window = {"kernel_shape": op.kernel, "strides": op.stride, "pads": op.pad * 2, "dilations": op.dilate}
+        window: dict[str, Any] = {
+            "kernel_shape": op.kernel,
+            "strides": op.stride,
+            "pads": op.pad * 2,
+            "dilations": op.dilate,
+        }
         return self._emit("Conv", source, *self._parameters(node), name=node.name, group=groups, **window)
 
     depthwise = conv
@@ -86,7 +91,12 @@ class OnnxWriter(Lowering[str]):
     def max_pool(self, node: Node, op: ops.Pool, source: str) -> str:
         if op.global_:
             return self._emit("GlobalMaxPool", source, name=node.name)
-        window = {"kernel_shape": op.kernel, "strides": op.stride, "pads": op.pad * 2, "ceil_mode": int(op.ceil)}
+        window: dict[str, Any] = {
+            "kernel_shape": op.kernel,
+            "strides": op.stride,
+            "pads": op.pad * 2,
+            "ceil_mode": int(op.ceil),
+        }
         return self._emit("MaxPool", source, name=node.name, **window)
 
     def avg_pool(self, node: Node, op: ops.Pool, source: str) -> str:
@@ -108,7 +118,9 @@ class OnnxWriter(Lowering[str]):
     def l2norm(self, node: Node, op: ops.L2Norm, source: str) -> str:
         emit = self._emit
         length = emit("Sqrt", emit("Add", emit("ReduceSum", emit("Mul", source, source), [1]), op.eps))
-        return emit("Mul", emit("Div", source, length), *(self._parameters(node) or [op.scale]), name=node.name)
+        return emit(
+            "Mul", emit("Div", source, length), op.scale if op.fixed else self._parameters(node)[0], name=node.name
+        )
 
     def rows(self, node: Node, op: ops.Rows, *maps: str) -> str:
         cells = [self._emit("Transpose", source, perm=(0, 2, 3, 1)) for source in maps]

@@ -64,8 +64,8 @@ class TorchLearner:
                 outputs = [output.float() for output in self._module(self._transfer.images(images))]
             offsets, logits = (output.detach() for output in outputs)
             terms, gradients = self._plan.loss(offsets, logits, targets.moved(self._transfer))
-            pairs = [pair for pair in zip(outputs, gradients, strict=True) if pair[0].requires_grad]
-            torch.autograd.backward(*zip(*pairs, strict=True))
+            live = [index for index, output in enumerate(outputs) if output.requires_grad]
+            torch.autograd.backward([outputs[index] for index in live], [gradients[index] for index in live])
         return terms
 
     @torch.no_grad()

@@ -62,18 +62,11 @@ class View:
 
     def resample(self, pixels: np.ndarray) -> tuple[np.ndarray, list[int]]:
         """The part of the window that is image, resized, and how far it stays from the top, bottom, left and right."""
-        source, target = [], []
-        for axis, (start, end) in enumerate([self.window[1::2].tolist(), self.window[::2].tolist()]):
-            visible = [min(max(edge, 0), self.image_size[axis]) for edge in (start, end)]
-            for spans, length, origin, extent in (
-                (source, pixels.shape[axis], 0, self.image_size[axis]),
-                (target, self.fitted[axis], start, end - start),
-            ):
-                low, high = (round((edge - origin) * length / extent) for edge in visible)
-                low = min(max(low, 0), length - 1)
-                spans.append((low, min(max(high, low + 1), length)))
-        (top, bottom), (left, right) = target
-        part = pixels[slice(*source[0]), slice(*source[1])]
+        (x1, y1, x2, y2), (height, width) = self.window.tolist(), self.image_size
+        across, down = (max(x1, 0), min(x2, width)), (max(y1, 0), min(y2, height))
+        (top, bottom), (left, right) = _span(down, y1, y2, self.fitted[0]), _span(across, x1, x2, self.fitted[1])
+        rows, columns = _span(down, 0, height, pixels.shape[0]), _span(across, 0, width, pixels.shape[1])
+        part = pixels[rows[0] : rows[1], columns[0] : columns[1]]
         resized = cv2.resize(part, (right - left, bottom - top), interpolation=INTERPOLATIONS[self.interpolation])
         return resized, [top, self.fitted[0] - bottom, left, self.fitted[1] - right]
 
@@ -122,6 +115,13 @@ def random_view(
     if settings.crop:
         kept &= emitted(view.on_canvas(boxes), view.crop_fractions, settings.emit_constraint)
     return view, kept & (geometry.area(view.boxes(boxes)) > 0)
+
+
+def _span(edges: tuple[float, float], start: float, end: float, length: int) -> tuple[int, int]:
+    """The pixels between two edges, at least one, where `start` to `end` is `length` pixels."""
+    low, high = (round((edge - start) * length / (end - start)) for edge in edges)
+    low = min(max(low, 0), length - 1)
+    return low, min(max(high, low + 1), length)
 
 
 def _framed(

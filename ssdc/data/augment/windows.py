@@ -1,7 +1,7 @@
 """Choose the part of an image to train on: expansion, batch samplers and jitter."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -38,7 +38,7 @@ def emitted(boxes: np.ndarray, window: np.ndarray, constraint: Emit | None) -> n
 
 def accepted(windows: np.ndarray, boxes: np.ndarray, sampler: Sampler) -> np.ndarray:
     """A window passes if no bound is set, or if one object meets every bound."""
-    bounds = [
+    bounds: list[tuple[float | None, float | None, Callable[[], np.ndarray]]] = [
         (sampler.min_jaccard_overlap, sampler.max_jaccard_overlap, lambda: geometry.iou(boxes, windows)),
         (sampler.min_sample_coverage, sampler.max_sample_coverage, lambda: geometry.cover(windows, boxes).T),
         (sampler.min_object_coverage, sampler.max_object_coverage, lambda: geometry.cover(boxes, windows)),
@@ -83,7 +83,7 @@ def _draw(sampler: Sampler, rng: np.random.Generator) -> np.ndarray:
 
 def _jitter(settings: Jitter, rng: np.random.Generator) -> np.ndarray:
     zoom, stretch, *shift = rng.uniform(-1, 1, 4)
-    sides = np.exp(zoom * settings.zoom + np.array([0.5, -0.5]) * stretch * settings.stretch)
+    sides = np.exp(zoom * (settings.zoom or 0) + np.array([0.5, -0.5]) * stretch * settings.stretch)
     return geometry.from_centres(0.5 + np.array(shift) * settings.shift, sides)
 
 

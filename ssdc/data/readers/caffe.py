@@ -1,9 +1,10 @@
 """Caffe SSD's list files: lines of an image and its annotation, which is XML, JSON or text."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ssdc import files
 from ssdc.config import limits
@@ -53,12 +54,14 @@ class CaffeReader(VocReader):
         labels = []
         try:
             content = files.read_json(path, limits.LABEL_FILE_MB) if path.suffix.lower() == ".json" else None
-            entries = text.lines(path) if content is None else enumerate(content.get("annotation") or [], 1)
+            entries: Iterable[tuple[int, Any]] = (
+                text.lines(path) if content is None else enumerate(content.get("annotation") or [], 1)
+            )
             for index, entry in entries:
                 try:
                     labels.append(
                         self._from_line(entry) if content is None else coco.label(entry, self.names.displayed)
-                    )  # type: ignore[arg-type]
+                    )
                 except ValueError as error:
                     self.lose_box(path, f"object {index}", error)
         except (AttributeError, TypeError):

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import ClassVar
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import ElementTree
@@ -22,7 +23,7 @@ CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
 class VocReader(Reader):
-    suffixes = (".xml", ".txt")
+    suffixes: ClassVar[tuple[str, ...]] = (".xml", ".txt")
 
     def splits(self) -> Splits:
         annotations = [path for paths in self._annotations.values() for path in paths]

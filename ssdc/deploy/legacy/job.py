@@ -88,7 +88,7 @@ def _network(
     if len(graph.levels) < len(heads):
         raise Unsupported(heads[-1].offsets, "a layer that another head reads too")
 
-    taps, taken, theirs = {}, set[str](), {}
+    taps, taken, theirs = {}, set[str](), dict[str, tuple[str, float]]()
     for head in heads:
         source = names[head.source]
         prefix = layers.unique(

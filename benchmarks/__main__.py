@@ -1,0 +1,28 @@
+"""Run benchmarks, and write their tables and the plot of mAP against time."""
+
+import argparse
+import importlib
+from pathlib import Path
+
+from benchmarks.measuring import ROOT, Places
+
+NAMES = ("startup", "accuracy", "inference", "step", "loader", "sweeps", "scale")
+
+parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+parser.add_argument("names", nargs="*", metavar="NAME", help=f"some of {', '.join(NAMES)}; all by default")
+parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data", help="a folder with bccd/ and raccoon/")
+parser.add_argument("--gluoncv-python", type=Path, help="the Python of an environment that has GluonCV")
+parser.add_argument("--out", type=Path, default=ROOT / "runs/benchmarks")
+arguments = parser.parse_args()
+places = Places(arguments.data.absolute(), arguments.out.absolute(), arguments.gluoncv_python)
+places.out.mkdir(parents=True, exist_ok=True)
+
+for name in arguments.names or NAMES:
+    lines = [f"## {name}", "", "| What | ssdc | Peer | Ratio |", "| --- | --- | --- | --- |"]
+    print("\n".join(lines), flush=True)
+    for row in importlib.import_module(f"benchmarks.{name}").measure(places):
+        lines.append(f"| {' | '.join(row)} |")
+        print(lines[-1], flush=True)
+    (places.out / f"{name}.md").write_text("\n".join(lines) + "\n")
+tables = [path.read_text() for name in NAMES if (path := places.out / f"{name}.md").exists()]
+(places.out / "results.md").write_text("\n".join(tables))

@@ -1,0 +1,79 @@
+"""Time commands and functions in turns, so that a noisy machine disturbs all of them alike."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from ssdc import host
+
+ROOT = Path(__file__).parents[1]
+SSDC = [sys.executable, "-m", "ssdc"]
+THREADS = host.cores()
+
+
+@dataclass(frozen=True)
+class Places:
+    data: Path  # holds bccd/ and raccoon/
+    out: Path
+    gluoncv_python: Path | None
+
+    @property
+    def bccd(self):
+        return [f"dataset.root={self.data / 'bccd'}", "dataset.train=trainval", "dataset.val=test"]
+
+
+class Row(NamedTuple):
+    what: str
+    ours: str
+    peer: str = ""
+    ratio: str = ""
+
+
+class Ran(NamedTuple):
+    seconds: float
+    peak_mb: float
+    output: str
+
+    def json(self):
+        return json.loads(self.output.splitlines()[-1])
+
+
+def run(*command):
+    environment = os.environ | {"OMP_NUM_THREADS": str(THREADS), "PYTHONPATH": str(ROOT)}
+    with tempfile.TemporaryFile("w+") as errors:
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            list(map(str, command)), stdout=subprocess.PIPE, stderr=errors, text=True, env=environment
+        )
+        output = process.stdout.read()
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        errors.seek(0)
+        if process.returncode:
+            raise RuntimeError(f"{command} failed:\n{errors.read()[-3000:]}")
+    return Ran(seconds, usage.ru_maxrss / 1024, output)
+
+
+def module(name, *arguments):
+    return run(sys.executable, "-m", f"benchmarks.{name}", *arguments)
+
+
+def in_turns(contenders, rounds):
+    """The median of what each function returns."""
+    results = {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name, contender in contenders.items():
+            results[name].append(contender())
+    return {name: statistics.median(values) for name, values in results.items()}
+
+
+def compared(what, ours, peer, unit, higher_is_better=False):
+    ratio = ours / peer if higher_is_better else peer / ours
+    return Row(what, f"{ours:,.4g} {unit}", f"{peer:,.4g} {unit}", f"{ratio:.2f}x")
