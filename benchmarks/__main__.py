@@ -12,9 +12,10 @@ parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"some of {', '.join(NAMES)}; all by default")
 parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data", help="a folder with bccd/ and raccoon/")
 parser.add_argument("--gluoncv-python", type=Path, help="the Python of an environment that has GluonCV")
+parser.add_argument("--gluoncv-epochs", type=int, default=30, help="time this many, and scale to its schedule")
 parser.add_argument("--out", type=Path, default=ROOT / "runs/benchmarks")
 arguments = parser.parse_args()
-places = Places(arguments.data.absolute(), arguments.out.absolute(), arguments.gluoncv_python)
+places = Places(arguments.data.absolute(), arguments.out.absolute(), arguments.gluoncv_python, arguments.gluoncv_epochs)
 places.out.mkdir(parents=True, exist_ok=True)
 
 for name in arguments.names or NAMES:

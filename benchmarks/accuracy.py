@@ -25,22 +25,28 @@ def summary(what, histories):
 
 
 def measure(places):
-    bccd = [trained(places, f"bccd{seed}", *places.bccd, f"seed={seed}") for seed in SEEDS]
-    yield summary("BCCD mAP", bccd)
+    def seeds(name, *words):
+        return [trained(places, f"{name}{seed}", *words, f"seed={seed}") for seed in SEEDS]
+
+    yield summary("BCCD on MXNet", bccd := seeds("bccd", *places.bccd))
     if places.gluoncv_python:
-        output = run(
-            places.gluoncv_python, ROOT / "benchmarks/peers/gluoncv_ssd.py", "train", places.data / "bccd", 30
-        ).output
-        peer = [json.loads(line) for line in output.splitlines()]
-        yield Row("GluonCV's BCCD mAP after 30 epochs", "", f"{peer[-1]['map']:.3f}")
-        yield compared(
-            "The whole run on BCCD", mean(history[-1]["seconds"] for history in bccd), peer[-1]["seconds"], "s"
-        )
-        reached = mean(next(line["seconds"] for line in history if line["map"] >= GLUONCV_MAP) for history in bccd)
-        yield compared(f"Time to mAP {GLUONCV_MAP} on BCCD", reached, peer[GLUONCV_EPOCH - 1]["seconds"], "s")
-        plot(bccd, peer, places.out / "map_against_time.png")
+        yield from against_gluoncv(places, bccd)
     raccoon = f"dataset.root={places.data / 'raccoon'}"
-    yield summary("Raccoon mAP", [trained(places, f"raccoon{seed}", raccoon, f"seed={seed}") for seed in SEEDS])
+    yield summary("Raccoon on MXNet", seeds("raccoon", raccoon))
+    yield summary("BCCD on PyTorch", seeds("torch-bccd", *places.bccd, "backend=torch"))
+    yield summary("Raccoon on PyTorch", seeds("torch-raccoon", raccoon, "backend=torch"))
+
+
+def against_gluoncv(places, ours):
+    script = ROOT / "benchmarks/peers/gluoncv_ssd.py"
+    output = run(places.gluoncv_python, script, "train", places.data / "bccd", places.gluoncv_epochs).output
+    peer = [json.loads(line) for line in output.splitlines()]
+    an_epoch = peer[-1]["seconds"] / len(peer)
+    yield Row(f"GluonCV's BCCD mAP after {len(peer)} epochs", "", f"{peer[-1]['map']:.3f}")
+    yield compared("The whole run on BCCD", mean(history[-1]["seconds"] for history in ours), 30 * an_epoch, "s")
+    reached = mean(next(line["seconds"] for line in history if line["map"] >= GLUONCV_MAP) for history in ours)
+    yield compared(f"Time to mAP {GLUONCV_MAP} on BCCD", reached, GLUONCV_EPOCH * an_epoch, "s")
+    plot(ours, peer, places.out / "map_against_time.png")
 
 
 def plot(ours, peer, path):

@@ -23,6 +23,7 @@ class Places:
     data: Path  # holds bccd/ and raccoon/
     out: Path
     gluoncv_python: Path | None
+    gluoncv_epochs: int
 
     @property
     def bccd(self):

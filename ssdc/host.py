@@ -3,11 +3,14 @@
 import importlib
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
 from ssdc.diagnostics import SsdcError, first_line
 
+STDERR = 2
 CGROUP_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 
@@ -24,6 +27,31 @@ def cores() -> int:
 def thread_count(asked: int | None) -> int:
     from_environment = os.environ.get("OMP_NUM_THREADS", "")
     return asked or (int(from_environment) if from_environment.isdigit() else 0) or cores()
+
+
+@contextmanager
+def environment(**variables: str) -> Iterator[None]:
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            del os.environ[name]
+        os.environ.update(before)
+
+
+@contextmanager
+def native_output_hidden() -> Iterator[None]:
+    """Native libraries write their greetings straight to standard error."""
+    saved = os.dup(STDERR)
+    with open(os.devnull, "w") as nowhere:
+        os.dup2(nowhere.fileno(), STDERR)
+    try:
+        yield
+    finally:
+        os.dup2(saved, STDERR)
+        os.close(saved)
 
 
 def gpu_count() -> int:

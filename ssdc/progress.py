@@ -1,9 +1,11 @@
 """How long jobs tell a watcher how far they are. Nothing is shown unless a watcher is set."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from typing import TypeVar
 
+Item = TypeVar("Item")
 Advance = Callable[[int, str], None]  # units just finished, and a short status
 Watcher = Callable[[str, int | None], AbstractContextManager[Advance]]
 
@@ -18,3 +20,10 @@ watcher: ContextVar[Watcher] = ContextVar("watcher", default=unwatched)
 
 def task(title: str, total: int | None) -> AbstractContextManager[Advance]:
     return watcher.get()(title, total)
+
+
+def each(title: str, total: int | None, items: Iterable[Item]) -> Iterator[Item]:
+    with task(title, total) as advance:
+        for item in items:
+            yield item
+            advance(1, "")

@@ -59,7 +59,7 @@ def smallest(preset):
 
 
 def backend(name):
-    return choose.load(name, 1)
+    return choose.load(name, 1, on_cpu=True)
 
 
 def mxnet():

@@ -41,7 +41,7 @@ def choose(settings: Settings) -> Chosen:
     needed = max(device.number + 1 for device in devices) if devices[0].kind == "gpu" else 0
     seen = []
     for name in names:
-        backend = load(name, host.thread_count(settings.threads))
+        backend = load(name, host.thread_count(settings.threads), on_cpu=not needed)
         if not needed or backend.gpu_count() >= needed:
             if needed and not settings.backend:
                 log.info("Using backend=%s, which can reach the GPU", name)
@@ -52,16 +52,20 @@ def choose(settings: Settings) -> Chosen:
     )
 
 
-def load(name: str, threads: int) -> Backend:
-    # MXNet reads this once, as it loads, and takes half the cores without it.
-    os.environ["OMP_NUM_THREADS"] = str(threads)
+def load(name: str, threads: int, on_cpu: bool = False) -> Backend:
+    # MXNet reads this variable once, as it starts, and takes half the cores without it.
+    variables = {"OMP_NUM_THREADS": str(threads)}
+    if on_cpu:
+        # Its usual engine runs a second team of threads, and on a CPU the two only get in each other's way.
+        variables["MXNET_ENGINE_TYPE"] = os.environ.get("MXNET_ENGINE_TYPE", "NaiveEngine")
     try:
-        backend: Backend = importlib.import_module(f"ssdc.backends.{name}.runtime")
+        with host.environment(**variables), host.native_output_hidden():
+            backend: Backend = importlib.import_module(f"ssdc.backends.{name}.runtime")
+            backend.start(threads)
     except (ImportError, OSError, AttributeError) as error:
         raise SsdcError(
             "backend", f"{name} cannot be loaded: {first_line(error)}", "backend", help=INSTALL[name]
         ) from None
-    backend.start(threads)
     return backend
 
 

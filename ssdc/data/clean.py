@@ -15,14 +15,12 @@ ROUNDING = 0.01  # pixels past the edge that are not worth a report
 
 def clean(name: str, records: list[Record], problems: list[Problem]) -> Split:
     split = Split(name, [])
-    with progress.task(f"Checking {name}", len(records)) as advance:
-        for record in _merged(records, problems):
-            try:
-                split.records.append(_cleaned(record, images.measure(record.picture), problems))
-            except SsdcError as error:
-                action = f"left it out, with its {count(len(record.labels), 'box')}" if record.labels else "left it out"
-                problems.append(Problem(str(record.picture), error.message, action))
-            advance(1, "")
+    for record in progress.each(f"Checking {name}", len(records), _merged(records, problems)):
+        try:
+            split.records.append(_cleaned(record, images.measure(record.picture), problems))
+        except SsdcError as error:
+            action = f"left it out, with its {count(len(record.labels), 'box')}" if record.labels else "left it out"
+            problems.append(Problem(str(record.picture), error.message, action))
     split.dropped = sum(len(record.labels) for record in records) - split.boxes
     return split
 
@@ -31,10 +29,12 @@ def as_stated(name: str, records: list[Record], problems: list[Problem]) -> Spli
     """Ground truth for scoring another tool's detections: untouched, and with no need of the images."""
     kept = []
     for record in records:
-        if record.fractional or not record.size:
+        if record.fractional and not record.size:
             kept += clean(name, [record], problems).records
+        elif record.fractional:
+            kept.append(_cleaned(record, record.shape, problems))
         else:
-            kept.append(record)
+            kept.append(replace(record, size=record.size or (1, 1)))  # boxes in pixels are scored without it
     return Split(name, kept)
 
 

@@ -46,11 +46,8 @@ def convert(dataset: Dataset, to: str, out: Path, resize: int | None = None, shu
             )
             place = folder / target.image_folder.format(role=role)
             place.mkdir(parents=True, exist_ok=True)
-            splits[role] = Split(role, [])
-            with progress.task(f"Writing {role}", len(split.records)) as advance:
-                for index in order:
-                    splits[role].records.append(_copied(split.records[index], place, taken, resize))
-                    advance(1, "")
+            indices = progress.each(f"Writing {role}", len(order), order)
+            splits[role] = Split(role, [_copied(split.records[index], place, taken, resize) for index in indices])
         for name, content in target.write(replace(dataset, splits=splits), folder):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)

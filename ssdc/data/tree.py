@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
+from ssdc import runs
 from ssdc.config import limits
 from ssdc.data.images import SUFFIXES
 from ssdc.diagnostics import SsdcError
@@ -42,7 +43,7 @@ class Tree:
                 message = f"folders nest over {limits.FOLDER_DEPTH} deep"
                 raise SsdcError("limit", message, here, help="point dataset.root nearer to the data")
             # A run's folder inside the dataset holds pictures and results that are not data.
-            if real in seen or "metrics.jsonl" in names:
+            if real in seen or (runs.METRICS in names and here != root):
                 subfolders.clear()
                 continue
             seen.add(real)

@@ -3,24 +3,24 @@
 import logging
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
 from ssdc import files, progress
 from ssdc.boxes.objects import Found
 from ssdc.data.prefetch import prefetch
 from ssdc.data.tree import Tree
+from ssdc.deploy.video import Video
 from ssdc.diagnostics import SsdcError
 from ssdc.evaluate import results
-from ssdc.model.detector import Detection, Detector, Source
+from ssdc.model.detector import BATCH, Detection, Detector, Source
 from ssdc.pictures import draw
 
 log = logging.getLogger(__name__)
+OUR_DRAWINGS = ".drawings"  # marks a folder that holds nothing else, and so may be drawn over
 VIDEO_SUFFIXES = (".mp4", ".avi", ".mov", ".mkv", ".webm", ".m4v", ".mpg", ".mpeg", ".wmv")
 
 
@@ -47,44 +47,43 @@ def detect(
 ) -> Iterator[Result]:
     if not inputs:
         raise SsdcError("usage", "there is nothing to detect in", help="name images, folders or videos after the model")
-    sources = _gather(inputs)
+    sources = _gather(inputs, draw_to)
     targets = _targets(list(sources), draw_to) if draw_to else {}
     stills = {path: source for path, source in sources.items() if source}
-
-    def annotate(pixels: np.ndarray, found: Found) -> np.ndarray:
-        return draw.boxes(pixels, found.boxes, found.classes, detector.classes, found.scores)
-
-    def finish(entry: tuple[Path, Found]) -> Result:
-        path, found = entry
-        if draw_to:
-            draw.save(annotate(stills[path].decode(1), found), targets[path])
-        return Result(path, None, detector.listed(found), found)
-
-    if stills:
-        with progress.task("Detecting", len(stills)) as advance:
-            for result in prefetch(
-                finish, detector.stream(stills, stills.__getitem__, threshold), workers=bool(draw_to), ahead=8
-            ):
-                advance(1, "")
-                yield result
-
-    for path in (path for path in sources if path not in stills):
-        with ExitStack() as stack:
-            video = Video(path, stack, targets.get(path))
-            advance = stack.enter_context(progress.task(path.name, video.length or None))
-            entries = enumerate(detector.stream(video.frames(), Source.of, threshold))
-
-            def finish_frame(entry: tuple[int, tuple[np.ndarray, Found]], video: Video = video) -> Result:
-                index, (pixels, found) = entry
-                if draw_to:
-                    video.write(annotate(pixels, found))
-                return Result(video.path, index, detector.listed(found), found)
-
-            for result in prefetch(finish_frame, entries, workers=bool(draw_to), ahead=8):
-                advance(1, "")
-                yield result
+    yield from _in_images(detector, stills, threshold, targets) if stills else ()
+    for path in sources:
+        yield from _in_video(detector, path, threshold, targets.get(path)) if path not in stills else ()
     if notice := detector.cap_notice():
         log.warning("%s", notice)
+
+
+def _in_images(
+    detector: Detector, sources: dict[Path, Source], threshold: float, targets: dict[Path, Path]
+) -> Iterator[Result]:
+    def finish(entry: tuple[Path, Found]) -> Result:
+        path, found = entry
+        if targets:
+            draw.save(_drawn(sources[path].decode(1), found, detector), targets[path])
+        return Result(path, None, detector.listed(found), found)
+
+    entries = detector.stream(sources, sources.__getitem__, threshold)
+    return progress.each("Detecting", len(sources), prefetch(finish, entries, workers=bool(targets), ahead=BATCH))
+
+
+def _in_video(detector: Detector, path: Path, threshold: float, target: Path | None) -> Iterator[Result]:
+    def finish(entry: tuple[int, tuple[np.ndarray, Found]]) -> Result:
+        index, (pixels, found) = entry
+        if target:
+            video.write(_drawn(pixels, found, detector))
+        return Result(path, index, detector.listed(found), found)
+
+    with Video(path, target) as video:
+        entries = enumerate(detector.stream(video.frames(), Source.of, threshold))
+        yield from progress.each(path.name, video.length, prefetch(finish, entries, workers=bool(target), ahead=BATCH))
+
+
+def _drawn(pixels: np.ndarray, found: Found, detector: Detector) -> np.ndarray:
+    return draw.boxes(pixels, found.boxes, found.classes, detector.classes, found.scores)
 
 
 def saving(
@@ -99,48 +98,31 @@ def saving(
     results.write(folder, format, named, classes, {})
 
 
-class Video:
-    def __init__(self, path: Path, stack: ExitStack, copy: Path | None) -> None:
-        os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-        self.path, self._capture = path, cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
-        stack.callback(self._capture.release)
-        if not self._capture.isOpened():
-            raise SsdcError("bad-image", "the video cannot be read", path, help="convert it to MP4")
-        self.length = max(0, int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)))
-        if copy:
-            size = [int(self._capture.get(side)) for side in (cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT)]
-            scratch = stack.enter_context(files.replacing(copy))
-            rate = self._capture.get(cv2.CAP_PROP_FPS) or 25
-            self._writer = cv2.VideoWriter(str(scratch), cv2.VideoWriter.fourcc(*"mp4v"), rate, size)
-            stack.callback(self._writer.release)
-
-    def frames(self) -> Iterator[np.ndarray]:
-        while (frame := self._capture.read()[1]) is not None:
-            yield cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)
-
-    def write(self, pixels: np.ndarray) -> None:
-        self._writer.write(cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))
-
-
-def _gather(inputs: Sequence[Path]) -> dict[Path, Source | None]:
+def _gather(inputs: Sequence[Path], draw_to: Path | None) -> dict[Path, Source | None]:
     """Each image with its source, and each video. A bad image is an error if named, and skipped if in a folder."""
     found: dict[Path, Source | None] = {}
     for named in inputs:
         if not named.exists():
             raise SsdcError("missing-file", "there is no such file or folder", named, help="check the path")
         if not named.is_dir():
-            found[named] = None if named.suffix.lower() in VIDEO_SUFFIXES else Source.of(named)
+            found[named] = _source(named)
             continue
-        tree, before = Tree(named), len(found)
-        for path in tree.images():
+        tree = Tree(named)
+        paths = [*tree.images(), *tree.files(*VIDEO_SUFFIXES)]
+        if not paths:
+            raise SsdcError("no-images", "the folder holds no images or videos", named, help="check the path")
+        if draw_to and named.resolve() in draw_to.resolve().parents:  # earlier drawings are not input
+            paths = [path for path in paths if draw_to.resolve() not in path.resolve().parents]
+        for path in paths:
             try:
-                found[path] = Source.of(path)
+                found[path] = _source(path)
             except SsdcError as error:
                 log.warning("%s: %s; skipped it", path, error.message)
-        found |= dict.fromkeys(tree.files(*VIDEO_SUFFIXES))
-        if len(found) == before and not tree.images():
-            raise SsdcError("no-images", "the folder holds no images or videos", named, help="check the path")
     return found
+
+
+def _source(path: Path) -> Source | None:
+    return None if path.suffix.lower() in VIDEO_SUFFIXES else Source.of(path)
 
 
 def _targets(paths: list[Path], folder: Path) -> dict[Path, Path]:
@@ -152,9 +134,12 @@ def _targets(paths: list[Path], folder: Path) -> dict[Path, Path]:
         target = folder / absolute.relative_to(common)
         video = path.suffix.lower() in VIDEO_SUFFIXES[1:]
         targets[path] = target.with_name(f"{target.name}.mp4") if video else target
-    sources = {path.resolve() for path in paths}
-    if clash := next((target for target in targets.values() if target.resolve() in sources), None):
-        raise SsdcError(
-            "exists", "a drawing would replace this original", clash, help="give --draw a folder of its own"
-        )
+    sources, ours = {path.resolve() for path in paths}, (folder / OUR_DRAWINGS).exists()
+    for target in targets.values():
+        if target.resolve() in sources or (target.exists() and not ours):
+            raise SsdcError(
+                "exists", "a drawing would replace this file", target, help="give --draw a folder of its own"
+            )
+    if not any(folder.glob("*")):
+        files.write(folder / OUR_DRAWINGS, "")
     return targets

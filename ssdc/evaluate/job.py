@@ -27,12 +27,8 @@ log = logging.getLogger(__name__)
 def run_on(
     detector: Detector, records: Sequence[Record], decode: Callable[[Picture, int], np.ndarray] = images.decode
 ) -> list[Found]:
-    found = []
-    with progress.task("Evaluating", len(records)) as advance:
-        for _, image in detector.stream(records, partial(Source.of_record, decode=decode)):
-            found.append(image)
-            advance(1, "")
-    return found
+    stream = detector.stream(records, partial(Source.of_record, decode=decode))
+    return [found for _, found in progress.each("Evaluating", len(records), stream)]
 
 
 def evaluate(detector: Detector, dataset: Dataset) -> Evaluation:

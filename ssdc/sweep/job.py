@@ -5,7 +5,6 @@ import importlib.util
 import json
 import logging
 import math
-import os
 import re
 import shlex
 import shutil
@@ -133,7 +132,7 @@ def _run_hydra(runner: Runner, words: list[str]) -> None:
     main = hydra.main(str(CONF), "config", version_base="1.3")(task)
     with (
         mock.patch.object(sys, "argv", ["ssdc", "--multirun", *words]),
-        mock.patch.dict(os.environ, HYDRA_FULL_ERROR="1"),  # errors come to us, and are not printed
+        host.environment(HYDRA_FULL_ERROR="1"),  # errors come to us, and are not printed
         warnings.catch_warnings(),
         own_hydra(),
         hydra_errors(),

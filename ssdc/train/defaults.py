@@ -12,8 +12,8 @@ from ssdc.diagnostics import SsdcError
 
 # Each pair is for starting from nothing, and from trained weights.
 RATE = {"adamw": (0.004, 0.0015), "sgd": (0.01, 0.002)}
-BACKBONE_RATE = {"adamw": (1, 0.2), "sgd": (1, 1)}  # new heads must move fast, and a trained backbone gently
-STEPS, STEPS_PER_CLASS = (1280, 720), (320, 120)
+BACKBONE_RATE = {"adamw": (1, 0.1), "sgd": (1, 1)}  # new heads must move fast, and a trained backbone gently
+STEPS, STEPS_PER_CLASS = (1280, 640), (320, 120)
 SMALLEST_BATCH, LARGEST_BATCH = (8, 4), 16
 
 STEPS_AN_EPOCH = 125  # a batch grows only while an epoch keeps this many

@@ -1,11 +1,12 @@
 import pytest
-from helpers import BACKENDS, QUICK, backend, error_of
+from helpers import BACKENDS, QUICK, error_of
 
 from ssdc import api
+from ssdc.backends import choose
 
 
 def require_gpus(name, count=1):
-    if backend(name).gpu_count() < count:
+    if choose.load(name, 1).gpu_count() < count:
         pytest.skip(f"needs {count} GPU(s) in {name}")
 
 

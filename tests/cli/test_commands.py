@@ -100,6 +100,8 @@ def test_detect_on_files_and_folders(trained, record):
     assert not np.array_equal(Image.open("drawn/a/x.png"), pixels)
     assert np.array_equal(Image.open("drawn/b/x.png"), 0 * pixels)
     assert error_of(list, api.detect(trained.best, ["in"], draw="in")).code == "exists"
+    assert error_of(list, api.detect(trained.best, ["in/a"], draw="in/b")).code == "exists"
+    assert [len(list(api.detect(trained.best, ["in"], draw="in/drawn"))) for _ in range(2)] == [2, 2]
     assert error_of(list, api.detect(trained.best, ["in/bad.jpg"])).code == "bad-image"
 
 

@@ -62,7 +62,6 @@ class MxLearner:
 
     def update(self, rate: float, terms: Terms, step: int) -> Terms:
         settings, rescale = self._plan.settings, 1 / max(1, float(terms.count))
-        rescale_array = mx.nd.array([rescale], context(self._plan.devices[0]))
         for name, multipliers in self._plan.trained.items():
             gradient = self._gradients[name][0]
             if self._store:
@@ -82,16 +81,17 @@ class MxLearner:
                     out=weight,
                 )
             else:
-                # The kernel has no bias correction, so that goes into its rate and epsilon.
+                # The kernel has no decoupled decay and no bias correction; the latter goes into its rate and epsilon.
+                if decay:
+                    weight *= 1 - lr * decay
                 spread = math.sqrt(1 - ADAM_BETA2**step)
-                mx.nd._internal._adamw_update(
-                    *(weight, gradient, *state, rescale_array),
-                    eta=lr,
-                    lr=spread / (1 - settings.momentum**step),
+                mx.nd.adam_update(
+                    *(weight, gradient, *state),
+                    lr=lr * spread / (1 - settings.momentum**step),
                     beta1=settings.momentum,
                     beta2=ADAM_BETA2,
                     epsilon=ADAM_EPS * spread,
-                    wd=decay,
+                    rescale_grad=rescale,
                     out=weight,
                 )
             for copy in copies:

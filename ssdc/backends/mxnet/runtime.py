@@ -13,7 +13,8 @@ from ssdc.ir.graph import INPUT, Graph, Weights
 
 
 def start(threads: int) -> None:
-    """MXNet took its thread count as it loaded."""
+    """The first operation starts MXNet's engine, which takes its thread count from the environment."""
+    mx.nd.zeros(1).wait_to_read()
 
 
 def gpu_count() -> int:

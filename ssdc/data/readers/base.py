@@ -25,6 +25,7 @@ class Reader:
         self.unreadable_boxes = 0
         self.category_ids: dict[str, int | str] = {}
         self._names_file = names_file
+        self._beside: dict[Path, Picture] = {}
 
     def fresh(self) -> Self:
         """A reader like this one, for a trial reading whose problems do not count."""
@@ -87,9 +88,13 @@ class Reader:
 
     def picture_beside(self, label_file: Path) -> Picture:
         """The image named like a label file, unless that is another split's image of the same name."""
-        picture = self.picture(label_file.stem, label_file)
-        roles = {role_of(self.tree.split_of(path) or "") for path in (label_file, picture.path)}
-        return picture if None in roles or len(roles) == 1 else Picture(label_file.with_suffix(""))
+        if label_file not in self._beside:
+            picture = self.picture(label_file.stem, label_file)
+            roles = {role_of(self.tree.split_of(path) or "") for path in (label_file, picture.path)}
+            self._beside[label_file] = (
+                picture if None in roles or len(roles) == 1 else Picture(label_file.with_suffix(""))
+            )
+        return self._beside[label_file]
 
     def unlabelled(self, records: list[Record], broken: Iterable[Path] = ()) -> Iterator[Record]:
         """Images with no labels beside those of `records` are background, unless labelling looks unfinished."""
