@@ -144,7 +144,7 @@ def evaluate(
             "usage", "give a model, or --detections, and not both", help="as in: ssdc eval runs/a/best.safetensors"
         )
     if model is None:
-        evaluation, dataset = job.evaluate_file(Path(detections or ""), request.settings({"seed": 0}))
+        evaluation, dataset = job.evaluate_file(Path(detections or ""), request.alone())
     else:
         detector = load(model, *overrides)
         dataset = job.dataset_for(detector)
@@ -240,7 +240,7 @@ def convert_data(
     """Write a dataset, with its images, in another format."""
     from ssdc.data import convert, dataset
 
-    settings = Request(overrides).with_default("dataset.holdout", "0").settings({"seed": 0})
+    settings = Request(overrides).with_default("dataset.holdout", "0").alone()
     if not (out := out or settings.out):
         raise SsdcError("missing-key", "the converted data needs a folder", "--out", help="add --out DIR")
     loaded = dataset.load(settings.dataset, settings.seed, ("train", "val", "test"))

@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,7 +18,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from ssdc.config import overrides, yaml_files
 from ssdc.config.schema import plain, typed
-from ssdc.config.settings import Settings
+from ssdc.config.settings import Data, Settings
 from ssdc.diagnostics import SsdcError, first_line, suggest
 
 _PACKAGE = Path(__file__).parents[1]
@@ -42,16 +42,25 @@ class Request:
     def with_default(self, key: str, value: str) -> "Request":
         return self if key in self.given or self.config else replace(self, words=[f"{key}={value}", *self.words])
 
+    def keeping(self, keys: Collection[str]) -> "Request":
+        return replace(self, words=[word for word in self.words if overrides.split(word)[0] in keys])
+
+    def alone(self) -> Settings:
+        """The overrides with no default network, dataset or recipe beneath them."""
+        return self.settings({})
+
     def settings(self, base: Mapping[str, Any] | None = None) -> Settings:
         """The overrides laid on `base` where there is one, else on the defaults."""
         if self.config:
             base = yaml_files.load(self.config)
         given = self.given
-        unchosen = [f"~{group}" for group in ("network", "dataset", "recipe") if base and group not in given]
+        unchosen = [
+            f"~{group}" for group in ("network", "dataset", "recipe") if base is not None and group not in given
+        ]
         values = self._compose(unchosen)
         if "search" in given or any(key.startswith("hydra/") for key in given):
             raise SsdcError("override", "sweepers and launchers run only in a sweep", help="add -m")
-        if base:
+        if base is not None:
             values = _overlay(_without_replaced(base, given), values)
         return typed(Settings, values, "")
 
@@ -62,7 +71,7 @@ class Request:
             _check_folder(folder)
         for group, choices in self.given.items():
             known = presets(group, *folders) if group in overrides.GROUPS and not choices.endswith(".yaml") else None
-            if known is not None and not set(choices.split(",")) & set(known) and "(" not in choices:
+            if known is not None and not set(choices.split(",")) & set(known):
                 raise SsdcError(
                     f"unknown-{group}",
                     f"there is no {group} called `{choices}`",
@@ -73,9 +82,9 @@ class Request:
         quoted = ",".join(overrides.quote(f"file://{folder.absolute()}") for folder in folders)
         return [f"hydra.searchpath=[{quoted}]"] if folders else []
 
-    def for_hydra(self, sweep: bool = False) -> list[str]:
-        words = [word for word in self.words if overrides.split(word)[0] != "hydra.searchpath"]
-        return [*(overrides.for_hydra(_with_file_registered(word), sweep) for word in words), *self.search_path()]
+    def _for_hydra(self) -> list[str]:
+        words = self.keeping(self.given.keys() - {"hydra.searchpath"}).words
+        return [*(overrides.for_hydra(_with_file_registered(word)) for word in words), *self.search_path()]
 
     def _folders(self) -> list[Path]:
         listed = re.findall(r"[^\[\],'\"]+", self.given.get("hydra.searchpath", ""))
@@ -84,7 +93,7 @@ class Request:
 
     def _compose(self, more: list[str]) -> dict[str, Any]:
         with hydra_errors(), own_hydra(), initialize_config_dir(str(CONF), version_base="1.3"):
-            config = compose("config", [*more, *self.for_hydra()])
+            config = compose("config", [*more, *self._for_hydra()])
             values: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
         if "~network" not in more and isinstance(values.get("network"), dict):
             values["network"].setdefault(
@@ -175,13 +184,16 @@ def _without_replaced(base: Mapping[str, Any], given: Mapping[str, str]) -> dict
     replaced = {key for key in given if key in overrides.GROUPS} | set(OF_ONE_COMMAND)
     if "recipe" in given:
         replaced |= {"augment", "loss", "train", "detect", "eval"}
-    if "dataset.root" in given:
+    root = typed(Data, base.get("dataset") or {}, "dataset").root
+    named = [Path(given[key]).absolute() for key in ("dataset.train", "dataset.val") if key in given]
+    if "dataset.root" in given or any(path.is_file() and not (root and path.is_relative_to(root)) for path in named):
         replaced.add("dataset")
+        root = None
     if "network" in given:
         replaced.add("data_shape")
     kept = {key: value for key, value in base.items() if key not in replaced}
-    if "dataset" in given and "dataset.root" not in given and given["dataset"] != "shapes":
-        kept["dataset"] = {"root": base.get("dataset", {}).get("root")}
+    if given.get("dataset", "shapes") != "shapes":
+        kept["dataset"] = {"root": root}  # the same folder, read as another format
     return kept
 
 

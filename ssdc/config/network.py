@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from ssdc.config import limits
-from ssdc.config.schema import NON_EMPTY, Count, NonNegative, Positive, Range
+from ssdc.config.schema import NON_EMPTY, Count, Positive, Range, Share
 
 Side = Annotated[int, Range(1, limits.INPUT_SIDE)]
 Size = tuple[Side, Side]  # height, width
@@ -50,7 +50,7 @@ class Tap:
     step: Positive | None = None
     step_h: Positive | None = None
     step_w: Positive | None = None
-    offset: tuple[NonNegative, NonNegative] = (0.5, 0.5)
+    offset: tuple[Share, Share] = (0.5, 0.5)
     img_size: Count | None = None
     img_h: Count | None = None
     img_w: Count | None = None

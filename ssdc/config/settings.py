@@ -8,6 +8,7 @@ from ssdc.config.augment import Augment
 from ssdc.config.loss import Loss
 from ssdc.config.network import Input, Network, Size
 from ssdc.config.schema import NON_EMPTY, Count, Natural, NonNegative, Positive, Range, Share
+from ssdc.diagnostics import SsdcError
 
 Cap = Annotated[int, Range(-1)]  # -1 for none
 Format = Literal["auto", "voc", "coco", "yolo", "csv", "lst", "rec", "caffe", "shapes"]
@@ -28,6 +29,11 @@ class Data:
     holdout: Annotated[float, Range(0, 0.9)] = 0.15
     train_images: Count = 800  # of `shapes`
     val_images: Count = 200
+
+    def __post_init__(self) -> None:
+        if self.format == "shapes" and (self.root or self.train or self.val):
+            message = "`shapes` is generated, and has no folder or splits to name"
+            raise SsdcError("conflict", message, "dataset", help="to read files, use dataset=auto with dataset.root")
 
     @property
     def given(self) -> bool:

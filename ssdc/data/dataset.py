@@ -1,6 +1,5 @@
 """From settings to a checked dataset."""
 
-import hashlib
 import logging
 import os
 from collections.abc import Sequence
@@ -10,8 +9,9 @@ from pathlib import Path
 from ssdc.config import limits
 from ssdc.config.settings import Data
 from ssdc.data import clean, layout, shapes
-from ssdc.data.records import Dataset, Picture, Problem, Split
+from ssdc.data.records import Dataset, Split
 from ssdc.data.tree import Tree
+from ssdc.data.validation import settle_validation
 from ssdc.diagnostics import SsdcError, count
 
 log = logging.getLogger(__name__)
@@ -28,13 +28,18 @@ def load(settings: Data, seed: int, roles: Sequence[str] = ("train", "val"), unt
     tree = Tree(root_of(settings))
     format, reader, found = layout.choose_format(tree, settings)
     dataset = Dataset(format, tree.root, [], {}, reader.problems)
-    for role, (name, paths) in layout.choose_splits(reader, found, settings, roles).items():
+    chosen = layout.choose_splits(reader, found, settings, roles)
+    for role, (name, paths) in chosen.items():
         lost = reader.unreadable_boxes
         split = (clean.as_stated if untouched else clean.clean)(name, reader.read(paths), dataset.problems)
         split.dropped += reader.unreadable_boxes - lost
         dataset.splits[role] = split
+    if "train" not in roles and not settings.val and not any(split.boxes for split in dataset.splits.values()):
+        # Training passed over these unlabelled splits too, and held a share out.
+        whole = load(settings, seed, ("train", "val"), untouched)
+        return replace(whole, splits={"val": whole.splits.get("val", whole.splits["train"])})
     _refuse_empty(dataset, "train" if "train" in roles else next(iter(dataset.splits), "val"))
-    _settle_validation(dataset, settings, seed)
+    settle_validation(dataset, settings, seed)
     if "train" not in roles and "val" not in dataset.splits:
         dataset.splits = {"val": dataset.splits["train"]}
 
@@ -92,35 +97,6 @@ def as_one_class(dataset: Dataset) -> Dataset:
         return replace(split, records=records)
 
     return replace(dataset, classes=[AGNOSTIC_CLASS], splits={role: renamed(s) for role, s in dataset.splits.items()})
-
-
-def _settle_validation(dataset: Dataset, settings: Data, seed: int) -> None:
-    splits = dataset.splits
-    if "val" in splits and not splits["val"].boxes and not settings.val and "train" in splits:
-        dataset.problems.append(
-            Problem(str(dataset.root), f"the split `{splits.pop('val').name}` has no boxes", "did not validate on it")
-        )
-    if "val" in splits:
-        return
-    if "test" in splits and splits["test"].boxes:
-        splits["val"] = splits.pop("test")
-        log.info("There is no validation split, so `%s` takes its role", splits["val"].name)
-    elif (
-        "train" in splits and settings.holdout and len(labelled := [r for r in splits["train"].records if r.labels]) > 1
-    ):
-        # Ranking by a hash of the name keeps an image on its side when others are added.
-        train = splits["train"]
-
-        def rank(picture: Picture) -> bytes:
-            return hashlib.sha1(os.fsencode(f"{seed}/{picture.path.name}/{picture.offset}")).digest()
-
-        held = set()
-        for group in (labelled, [record for record in train.records if not record.labels]):
-            size = max(group is labelled, min(len(group) - 1, round(settings.holdout * len(group))))
-            held |= set(sorted((record.picture for record in group), key=rank)[:size])
-        splits["val"] = Split("held out", [record for record in train.records if record.picture in held])
-        train.records = [record for record in train.records if record.picture not in held]
-        log.info("There is no validation split, so %s of `%s` are held out", count(len(held), "image"), train.name)
 
 
 def _refuse_empty(dataset: Dataset, role: str) -> None:

@@ -76,6 +76,10 @@ def choose_splits(reader: Reader, found: Splits, settings: Data, roles: Sequence
         pick("val", with_role("val"))
     if "test" in roles or "val" not in chosen:
         pick("test", with_role("test")[:1])
+    if "train" in chosen and not settings.train and role_of(train := chosen["train"][0]):
+        for name in (name for name in found if not role_of(name) and name != settings.val):
+            action = f"did not use them; dataset.train={train}+{name} would"
+            reader.report(found[name][0], f"the labels in `{name}` belong to no known split", action)
     # Validation is read alone only if it is a split of its own; it may yet have to be held out of `train`.
     if "train" not in roles and chosen.keys() & {"val", "test"}:
         chosen.pop("train", None)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ssdc import files, progress
+from ssdc import progress
 from ssdc.boxes.objects import Found
 from ssdc.data.prefetch import prefetch
 from ssdc.data.tree import Tree
@@ -20,7 +20,6 @@ from ssdc.model.detector import BATCH, Detection, Detector, Source
 from ssdc.pictures import draw
 
 log = logging.getLogger(__name__)
-OUR_DRAWINGS = ".drawings"  # marks a folder that holds nothing else, and so may be drawn over
 VIDEO_SUFFIXES = (".mp4", ".avi", ".mov", ".mkv", ".webm", ".m4v", ".mpg", ".mpeg", ".wmv")
 
 
@@ -134,12 +133,11 @@ def _targets(paths: list[Path], folder: Path) -> dict[Path, Path]:
         target = folder / absolute.relative_to(common)
         video = path.suffix.lower() in VIDEO_SUFFIXES[1:]
         targets[path] = target.with_name(f"{target.name}.mp4") if video else target
-    sources, ours = {path.resolve() for path in paths}, (folder / OUR_DRAWINGS).exists()
+    sources = {path.resolve() for path in paths}
     for target in targets.values():
-        if target.resolve() in sources or (target.exists() and not ours):
+        a_photograph = target.exists() and target.suffix.lower() not in VIDEO_SUFFIXES and not draw.is_ours(target)
+        if a_photograph or target.resolve() in sources:
             raise SsdcError(
                 "exists", "a drawing would replace this file", target, help="give --draw a folder of its own"
             )
-    if not any(folder.glob("*")):
-        files.write(folder / OUR_DRAWINGS, "")
     return targets

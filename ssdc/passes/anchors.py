@@ -45,6 +45,8 @@ def grid_of(level: Level, graph: Graph) -> Grid:
     tap, cells = level.tap, graph[level.source].shape[1:]
     image = (tap.img_h or tap.img_size or graph.size[0], tap.img_w or tap.img_size or graph.size[1])
     step = (tap.step_h or tap.step or image[0] / cells[0], tap.step_w or tap.step or image[1] / cells[1])
+    if tap.sizes and image != graph.size:  # such sizes are fractions of the real input, so only the steps scale
+        step, image = (step[0] * graph.size[0] / image[0], step[1] * graph.size[1] / image[1]), graph.size
     variance = tap.variance or (CAFFE_VARIANCE if tap.min_size else Grid.variance)
     return Grid(_priors(tap, level.key, image[0]), cells, image, step, tap.offset, tap.clip, variance)
 

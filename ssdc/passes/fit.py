@@ -17,7 +17,7 @@ COVERED_IOU = 0.5
 ENOUGH_COVERAGE = 0.97
 CLUSTER_COUNTS = (8, 12, 18, 27)
 CELLS_ACROSS = (2.2, 3.3)  # an anchor should span this many strides, or objects slip between its neighbours
-CONTEXT = 1.5  # a level sees an object whole if its receptive field is this many times as long
+CONTEXT = 1.3  # a level sees an object whole if its receptive field is this many times as long
 SAMPLE = 3000
 ANCHOR_KEYS = (
     *("sizes", "min_size", "max_size", "boxes", "ratios", "aspect_ratio", "flip", "size_range", "clip"),
@@ -115,7 +115,9 @@ def _centred_grid(level: Level, graph: Graph) -> dict[str, Any]:
     """Anchors that step by the true stride sit at the same place in every cell's field of view."""
     node = graph[level.source]
     axes = zip(graph.size, node.shape[1:], node.stride, strict=True)
-    offset = [max(0, round((length / stride - cells + 1) / 2, 4)) for length, cells, stride in axes]
+    offset = [round((length / stride - cells + 1) / 2, 4) for length, cells, stride in axes]
+    if min(offset) < 0 or max(offset) > 1:  # unpadded layers leave too few cells to span the image that way
+        return {}
     return {"step_h": node.stride[0], "step_w": node.stride[1], "offset": offset}
 
 

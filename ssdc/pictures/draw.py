@@ -7,10 +7,11 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import ExifTags, Image, ImageDraw, ImageFont
 
 from ssdc import files
 
+SIGNATURE = "ssdc"
 TILE = 480
 GAP = 6
 PALETTE = (
@@ -57,8 +58,19 @@ def sheet(tiles: Sequence[np.ndarray]) -> np.ndarray:
 
 def save(pixels: np.ndarray, path: Path) -> None:
     format = Image.registered_extensions().get(path.suffix.lower(), "JPEG")
+    tags = Image.Exif()
+    tags[ExifTags.Base.Software] = SIGNATURE
     with files.replacing(path) as scratch:
-        Image.fromarray(pixels).save(scratch, format, quality=90, compress_level=1)
+        Image.fromarray(pixels).save(scratch, format, quality=90, compress_level=1, exif=tags)
+
+
+def is_ours(path: Path) -> bool:
+    """Whether `save` wrote this file, in a format that can say so."""
+    try:
+        with Image.open(path) as image:
+            return bool(image.getexif().get(ExifTags.Base.Software) == SIGNATURE)
+    except OSError:
+        return False
 
 
 @cache

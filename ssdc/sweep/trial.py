@@ -13,6 +13,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 from hydra.core.hydra_config import HydraConfig
+from omegaconf import OmegaConf
 
 from ssdc import host, processes, runs
 from ssdc.config import overrides
@@ -20,7 +21,7 @@ from ssdc.sweep import results
 from ssdc.sweep.results import Trial
 
 UNCHECKED = "unchecked."  # hides a choice from Hydra, which would refuse the whole sweep over one unknown name
-LOG = "log.txt"
+LOG, LOCK = "log.txt", ".trial.lock"
 
 
 class TrialFailed(Exception):
@@ -48,9 +49,7 @@ class Runner:
         if trial.status != "ok":
             raise TrialFailed(trial.reason)
         score = float(trial.figures.get("map") or 0)
-        two_goals = not isinstance(getattr(hydra.sweeper, "direction", ""), str) and hasattr(
-            hydra.sweeper.direction, "__len__"
-        )
+        two_goals = OmegaConf.is_list(hydra.sweeper.get("direction"))
         return [score, float(trial.figures["macs"])] if two_goals else score
 
     def _run(self, number: int, swept: dict[str, str]) -> Trial:
@@ -58,7 +57,7 @@ class Runner:
         mark = hashlib.sha1(json.dumps(sorted(swept.items())).encode()).hexdigest()[:6]
         folder = next(self.folder.glob(f"*-{mark}"), self.folder / f"{number:03}-{mark}")
         folder.mkdir(exist_ok=True)
-        with FileLock(folder / ".trial.lock"):
+        with FileLock(folder / LOCK):
             if (earlier := results.read(folder)) and earlier.status == "ok":
                 return earlier
             with self.share() as share:

@@ -1,6 +1,8 @@
 """A run's folder. Files are written in an order that leaves it fit to resume at any moment."""
 
 import json
+import logging
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +16,7 @@ from ssdc.model import file
 from ssdc.model.file import Model, Progress
 from ssdc.pictures.figure import figure
 
+log = logging.getLogger(__name__)
 History = list[dict[str, float]]
 
 
@@ -24,6 +27,9 @@ def held(folder: Path) -> Iterator[None]:
             for leftover in folder.glob(f"{files.SCRATCH}*"):
                 leftover.unlink()
             yield
+    except KeyboardInterrupt:
+        log.info("Interrupted; go on with: ssdc train resume=%s", shlex.quote(str(folder)))
+        raise
     except Timeout:
         raise SsdcError(
             "exists", "another ssdc is training in this folder", folder, help="wait for it, or stop it"

@@ -8,7 +8,7 @@ from typing import Any
 
 from ssdc import runs
 from ssdc.backends.choose import Chosen, choose
-from ssdc.config.load import Request, stored
+from ssdc.config.load import Request
 from ssdc.config.settings import Settings
 from ssdc.data.dataset import warn_of_problems
 from ssdc.data.records import Dataset
@@ -21,15 +21,11 @@ from ssdc.train import setup
 from ssdc.train.defaults import check_batch
 from ssdc.train.folder import History
 from ssdc.train.loop import Trainer
+from ssdc.train.request import settings_for
 from ssdc.train.team import Team, launched_size, spawn, team_of
 from ssdc.train.weights import what_learns
 
 log = logging.getLogger(__name__)
-FREE_ON_RESUME = (
-    *("resume", "backend", "device", "threads", "dataset.root", "train.epochs", "train.iterations", "train.patience"),
-    *("train.lr", "train.accumulate", "train.eval_every", "train.workers", "train.cache_mb", "train.stall_seconds"),
-    *("train.precision", "train.compile"),
-)
 
 
 @dataclass(frozen=True)
@@ -54,7 +50,7 @@ class Run:
 
 
 def train(request: Request, started: float) -> Run:
-    settings, earlier = _settings(request)
+    settings, earlier = settings_for(request)
     if launched_size() > 1 and not settings.backend:
         settings = replace(settings, backend="torch")
     chosen = choose(settings)
@@ -87,37 +83,8 @@ def train(request: Request, started: float) -> Run:
     return Run(folder, history, model.graph.macs(), model.graph.parameter_count())
 
 
-def _settings(request: Request) -> tuple[Settings, Model | None]:
-    """The settings, and the model that `init` names."""
-    given = request.given
-    if "resume" in given:
-        if fixed := [key for key in given if key not in FREE_ON_RESUME]:
-            message = f"a run keeps its `{fixed[0]}` when it resumes"
-            raise SsdcError(
-                "conflict", message, fixed[0], help="leave it out, or start a new run from it with init=MODEL"
-            )
-        own = request.settings({"seed": 0})
-        assert own.resume
-        words = [word for word in request.words if not word.startswith("dataset.root=")]
-        settings = Request(words, config=run_folder.resumed(own.resume) / runs.CONFIG).settings()
-        settings = replace(settings, dataset=replace(settings.dataset, root=own.dataset.root or settings.dataset.root))
-        if "train.epochs" in given:
-            settings = replace(settings, train=replace(settings.train, iterations=None))
-        if (run_folder.resumed(own.resume) / runs.LAST).exists():
-            return settings, None
-    else:
-        settings = request.settings()
-    if not settings.init:
-        return settings, None
-    earlier = file.load(Path(settings.init).expanduser())
-    if "network" not in given and not request.config and not settings.resume:
-        inherited = {key: stored(earlier.settings)[key] for key in ("network", "data_shape")}
-        settings = request.with_default("recipe", settings.recipe).settings(inherited)
-    return replace(settings, init=str(Path(settings.init or "").expanduser().absolute())), earlier
-
-
 def _model(settings: Settings, dataset: Dataset, earlier: Model | None, devices: int) -> tuple[Model, Progress]:
-    model, done = run_folder.saved(run_folder.resumed(settings.resume)) if settings.resume else (None, Progress())
+    model, done = run_folder.saved(Path(settings.resume)) if settings.resume else (None, Progress())
     if model is None:
         return setup.first_model(settings, dataset, earlier, devices), done
     if model.classes != dataset.classes:
@@ -128,7 +95,7 @@ def _model(settings: Settings, dataset: Dataset, earlier: Model | None, devices:
 
 def _folder(settings: Settings, team: Team) -> Path:
     if settings.resume:
-        return run_folder.resumed(settings.resume)
+        return Path(settings.resume)
     team.gather(None)  # every process has checked the folder before the leader writes to it
     return Path(team.gather(runs.folder_for(settings, "runs") if team.leads else None)[0])
 

@@ -90,8 +90,9 @@ def test_shapes_and_anchors_agree_with_mxnet(layers, tap, size):
     np.testing.assert_allclose(lowered_anchors(graph), graph.anchors(), atol=1e-5)
 
 
-def test_ratio_one_is_square_in_pixels_on_a_wide_input():
-    first = compiled("network=mobilenet", "data_shape=[300,500]").graph.anchors()[0]
+@pytest.mark.parametrize("preset", ["mobilenet", "legacy_vgg16_ssd_300"])
+def test_ratio_one_is_square_in_pixels_on_a_wide_input(preset):
+    first = compiled(f"network={preset}", "data_shape=[300,500]").graph.anchors()[0]
     np.testing.assert_allclose(geometry.sides(first) * (500, 300), [30, 30], rtol=1e-5)
 
 
@@ -134,6 +135,14 @@ def test_fitting_covers_the_boxes_and_is_repeatable(name):
     before, after = (fit.covered(compile_network(each).graph.levels, boxes).mean() for each in (stock, fitted))
     assert after >= max(0.9, before)
     assert fit_network(stock, boxes, boxes) == fitted
+
+
+@needs("mxnet")
+@pytest.mark.parametrize("preset", ["inceptionv3", "vgg16_reduced"])
+def test_fitting_networks_with_unpadded_layers(preset):
+    boxes = SETS["anything"]
+    graph = compile_network(fit_network(settings_of(f"network={preset}", "data_shape=300"), boxes, boxes)).graph
+    np.testing.assert_allclose(lowered_anchors(graph), graph.anchors(), atol=1e-5)
 
 
 def test_boxes_too_small_get_a_size_that_serves(caplog):

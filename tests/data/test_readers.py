@@ -178,6 +178,19 @@ def test_every_box_is_kept_or_dropped_and_reported():
     assert named == [*["a.xml"] * 4, "broken.xml", "cut.jpg", "empty.jpg", "gone", "junk.png"]
 
 
+@pytest.mark.parametrize(
+    ("content", "named"),
+    [
+        ({"a.xml": XML, "b.xml": XML, "ImageSets/Main/train.txt": "a\n"}, "b.xml"),
+        ({"a.txt": "0 .5 .5 .2 .2", "b.txt": "0 .5 .5 .2 .2", "train.txt": "data/a.jpg\n"}, "b.txt"),
+        ({"train.csv": CSV, "more.csv": CSV.replace("a.jpg", "b.jpg")}, "`more`"),
+    ],
+)
+def test_labels_that_no_split_uses_are_reported(content, named):
+    (problem,) = load(write_tree("d", {"a.jpg": (100, 80), "b.jpg": (100, 80)} | content)).problems
+    assert named in problem.problem
+
+
 def test_an_edited_label_takes_effect():
     root = write_tree("d", {"a.jpg": (100, 80), "a.xml": XML})
     load(root)
@@ -213,6 +226,12 @@ def test_a_share_is_held_out_by_the_seed():
 
     assert len(held(0)) == 3
     assert held(0) == held(0, ("val",)) != held(1)
+
+
+def test_an_unlabelled_test_split_is_not_validated_on():
+    content = {"a.xml": XML, "b.xml": XML, "ImageSets/Main/train.txt": "a\nb", "ImageSets/Main/test.txt": "c"}
+    settings = Data(root=str(write_tree("d", content | dict.fromkeys(["a.jpg", "b.jpg", "c.jpg"], (100, 80)))))
+    assert dataset.load(settings, 0).splits["val"] == dataset.load(settings, 0, ("val",)).splits["val"]
 
 
 @pytest.fixture
@@ -257,7 +276,7 @@ def test_mxnet_reads_our_rec(source):
         .io.ImageDetRecordIter(path_imgrec=str(path), data_shape=(3, 32, 32), batch_size=2, preprocess_threads=1)
         .next()
     )
-    np.testing.assert_allclose(batch.label[0].asnumpy()[0, 4:12], [2, 6, 1, 0.0125, 0.025, 0.3, 0.5, 1], atol=1e-6)
+    np.testing.assert_allclose(batch.label[0].asnumpy()[1, 4:12], [2, 6, 1, 0.0125, 0.025, 0.3, 0.5, 1], atol=1e-6)
 
 
 @needs("mxnet")

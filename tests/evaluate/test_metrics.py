@@ -100,6 +100,7 @@ def test_saved_detections_score_the_same_here_and_in_pycocotools(trained):
 
     root = api.convert_data("dataset=shapes", "dataset.train_images=1", "dataset.val_images=30", to="coco", out="data")
     ours = api.evaluate(trained.best, f"dataset.root={root}", "eval.metric=coco", save="saved")
+    assert len(api.evaluate(trained.best, f"dataset.val={root}/annotations/instances_val.json").records) == 30
     truth = COCO(root / "annotations/instances_val.json")
     reference = COCOeval(truth, truth.loadRes("saved/detections.json"), "bbox")
     for step in (reference.evaluate, reference.accumulate, reference.summarize):

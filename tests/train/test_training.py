@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import BACKENDS, QUICK, SSDC, assert_close, error_of, needs, settings_of, ssdc
+from helpers import BACKENDS, QUICK, SSDC, assert_close, error_of, needs, settings_of, ssdc, voc_xml, write_tree
 from safetensors.numpy import load_file
 
 from ssdc import api
@@ -83,11 +83,19 @@ def test_a_run_resumes_on_the_other_backend():
 
 def test_resuming_before_the_first_epoch_and_after_the_last():
     first = api.train(*QUICK, "out=a")
-    assert api.train("resume=a").history == first.history
+    assert api.train(*QUICK, "out=a", "resume=a").history == first.history
     Path("a/last.safetensors").unlink()
     assert losses(api.train("resume=a")) == losses(first)
     assert error_of(api.train, "resume=a", "data_shape=96").code == "conflict"
     assert error_of(api.train, *QUICK, "out=a").code == "exists"
+
+
+def test_fine_tuning_on_other_classes_and_sizes(trained):
+    content = {f"{n}.xml": voc_xml(("pole", 10 * n, 0, 10 * n + 9, 80)) for n in range(8)}
+    root = write_tree("poles", content | {f"{n}.jpg": (100, 80) for n in range(8)})
+    tuned = file.load(api.train(f"init={trained.best}", f"dataset.root={root}", "train.epochs=1").best)
+    assert (tuned.classes, tuned.settings.size) == (["pole"], (96, 96))
+    assert all(height > 3 * width for level in tuned.graph.levels for width, height in level.grid.sides())
 
 
 def test_a_full_disk_leaves_the_last_good_checkpoint(monkeypatch):

@@ -6,13 +6,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Self
 
-from ssdc.data import names
+from ssdc.data import names, text
+from ssdc.data.images import SUFFIXES
 from ssdc.data.records import Picture, Problem, Record
 from ssdc.data.tree import Tree, role_of
 from ssdc.diagnostics import SsdcError, count, listing
 
 Splits = dict[str, list[Path]]  # each split's name, and the files to read for it
 WHOLE = "all"
+
+
+def listed_stem(line: str) -> str:
+    """What a line of a list has in common with the name of its label file."""
+    name = Path(line.strip().replace("\\", "/").casefold())
+    return name.stem if name.suffix in (*SUFFIXES, ".xml") else name.name
 
 
 class Reader:
@@ -67,6 +74,14 @@ class Reader:
         if error.code == "limit":
             raise error
         self.report(path, f"{error.message}; {error.help}", "left its image out")
+
+    def report_unlisted(self, label_files: Iterable[Path], splits: Splits) -> None:
+        lists = [path for paths in splits.values() for path in paths]
+        lines = [line.strip('"') for path in lists for _, line in text.lines(path)]
+        listed = {listed_stem(entry) for line in lines for entry in (line, *line.split()[:1])}
+        if unlisted := [path for path in label_files if path.stem.casefold() not in listed]:
+            problem = f"no split lists {count(len(unlisted), 'label file')} ({listing(path.name for path in unlisted)})"
+            self.report(unlisted[0].parent, problem, "did not use them")
 
     def by_file(self, paths: Iterable[Path]) -> Splits:
         """A split for each file, named by the file or its folder."""

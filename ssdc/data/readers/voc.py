@@ -13,8 +13,7 @@ from defusedxml import ElementTree
 from ssdc import files
 from ssdc.config import limits
 from ssdc.data import text
-from ssdc.data.images import SUFFIXES
-from ssdc.data.readers.base import Reader, Splits
+from ssdc.data.readers.base import Reader, Splits, listed_stem
 from ssdc.data.records import Label, Picture, Record
 from ssdc.data.tree import role_of
 from ssdc.diagnostics import SsdcError, count
@@ -36,10 +35,10 @@ class VocReader(Reader):
                 # `cat_train.txt` lists one class; it is not a split.
                 if "_" not in path.stem or not role_of(path.stem.rpartition("_")[2]):
                     lists[path.stem].append(path)
-            elif role_of(path.stem) and any(
-                self._annotations.get(_stem(word)) for word in text.head(path).splitlines()[:5]
-            ):
+            elif role_of(path.stem) and any(map(self._names_one, text.head(path).splitlines()[:5])):
                 lists[path.stem].append(path)
+        if lists:
+            self.report_unlisted(annotations, lists)
         return dict(lists) or self.by_folder(annotations)
 
     def read(self, paths: Sequence[Path]) -> list[Record]:
@@ -77,19 +76,18 @@ class VocReader(Reader):
             found[path.stem.casefold()].append(path)
         return dict(found)
 
+    def _names_one(self, line: str) -> bool:
+        """A line that ends in an annotation's own name is Caffe's, and pairs it with an image."""
+        return listed_stem(line) in self._annotations and not line.strip().casefold().endswith(".xml")
+
     def _listed(self, line: str, source: Path) -> Record | None:
         line = line.strip('"')
-        if _stem(line) not in self._annotations and re.fullmatch(r".+\s+(-?1|0|\d+)", line):
+        if listed_stem(line) not in self._annotations and re.fullmatch(r".+\s+(-?1|0|\d+)", line):
             line = line.rsplit(maxsplit=1)[0]
-        if not (candidates := self._annotations.get(_stem(line))):
+        if not (candidates := self._annotations.get(listed_stem(line))):
             return self.background(self.picture(line, source))
         near = {*source.parts, *line.split("/"), source.stem}
         return self.annotation(max(candidates, key=lambda path: len(near & set(path.parts))))
-
-
-def _stem(line: str) -> str:
-    name = Path(line.strip().replace("\\", "/").casefold())
-    return name.stem if name.suffix in (*SUFFIXES, ".xml") else name.name
 
 
 def _parse(path: Path) -> Element:

@@ -24,7 +24,11 @@ class YoloReader(Reader):
             return {}
         lists = {path.stem: [path] for path in self.tree.files(".txt") if role_of(path.stem) and self._is_list(path)}
         by_folder = self.by_folder(self._label_files)
-        return self._stated_splits() or (by_folder if len(by_folder) > len(lists) else lists)
+        splits = self._stated_splits() or (by_folder if len(by_folder) > len(lists) else lists)
+        read = {path for paths in splits.values() for path in paths}
+        listing = {name: paths for name, paths in splits.items() if self._is_list(paths[0])}
+        self.report_unlisted([path for path in self._label_files if path not in read], listing)
+        return splits
 
     def read(self, paths: Sequence[Path]) -> list[Record]:
         if all(map(self._is_list, paths)):

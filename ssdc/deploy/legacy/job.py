@@ -34,7 +34,7 @@ class Imported:
 
 
 def import_model(path: Path, checkpoint: Path | None, request: Request, classes: list[str] | None) -> Imported:
-    settings = request.with_default("recipe", "mxnet_ssd").settings({"seed": 0})
+    settings = request.with_default("recipe", "mxnet_ssd").alone()
     if not settings.data_shape:
         raise SsdcError(
             "missing-key",

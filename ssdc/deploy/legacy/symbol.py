@@ -51,6 +51,6 @@ def read(path: Path) -> list[Operator]:
             key: str(value) for table in ("param", "attr", "attrs") for key, value in node.get(table, {}).items()
         }
         inputs = [operators[entry[0]] for entry in node["inputs"]]
-        op = node["op"].removeprefix("_contrib_")
+        op = node["op"].removeprefix("_contrib_").removesuffix("_v1")
         operators.append(inputs[0] if op in IDENTITIES else Operator(op, str(node["name"]), attributes, inputs))
     return list(dict.fromkeys(operators))

@@ -1,0 +1,55 @@
+"""The settings of a run that is new, fine-tuned or resumed."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from ssdc import runs
+from ssdc.config.load import Request, stored
+from ssdc.config.settings import Settings
+from ssdc.diagnostics import SsdcError
+from ssdc.model import file
+from ssdc.model.file import Model
+from ssdc.train.folder import resumed
+
+FREE_ON_RESUME = (
+    *("backend", "device", "threads", "train.epochs", "train.patience", "train.lr", "train.accumulate"),
+    *("train.eval_every", "train.workers", "train.cache_mb", "train.stall_seconds", "train.precision", "train.compile"),
+)
+
+
+def settings_for(request: Request) -> tuple[Settings, Model | None]:
+    """The settings, and the model that training is to start from, if `init` names one."""
+    settings = _resuming(request) if "resume" in request.given else request.settings()
+    if not settings.init or (settings.resume and (Path(settings.resume) / runs.LAST).exists()):
+        return settings, None
+    path = Path(settings.init).expanduser().absolute()
+    earlier = file.load(path)
+    name = earlier.settings.network.name
+    if request.given.get("network", name) == name and not request.config and not settings.resume:
+        inherited = {key: stored(earlier.settings)[key] for key in ("network", "data_shape")}
+        request = request.keeping(request.given.keys() - {"network"})
+        settings = request.with_default("recipe", settings.recipe).settings(inherited)
+    return replace(settings, init=str(path)), earlier
+
+
+def _resuming(request: Request) -> Settings:
+    given, typed = request.given, request.keeping(("resume", "dataset.root")).alone()
+    folder = resumed(typed.resume or "")
+    request = replace(request, config=folder / runs.CONFIG)
+    settings = request.keeping(FREE_ON_RESUME).settings()
+
+    # The command that began the run may be typed again; what it may not do is change the run.
+    chosen = {"network": settings.network.name, "dataset": settings.dataset.format, "recipe": settings.recipe}
+    for key in given.keys() - {*FREE_ON_RESUME, "resume", "dataset.root", "out", "init"}:
+        same = (
+            chosen[key] == given[key]
+            if key in chosen
+            else request.keeping((*FREE_ON_RESUME, key)).settings() == settings
+        )
+        if not same:
+            remedy = "leave it out, or start a new run from this one with init=MODEL"
+            raise SsdcError("conflict", f"a run keeps its `{key}` when it resumes", key, help=remedy)
+
+    root = str(Path(typed.dataset.root).expanduser().absolute()) if typed.dataset.root else settings.dataset.root
+    train = replace(settings.train, iterations=None) if "train.epochs" in given else settings.train
+    return replace(settings, resume=str(folder), dataset=replace(settings.dataset, root=root), train=train)
