@@ -5,8 +5,8 @@ from benchmarks.measuring import SSDC, Row, compared, run
 
 def measure(places):
     train = [*SSDC, "train", "network=tiny", "dataset=shapes", f"out={places.out / 'sweep'}", "overwrite=true"]
-    short = [*train, "train.epochs=3"]
-    single = run(*short[:-3], f"out={places.out / 'single'}", *short[-2:]).seconds
+    short = [*train, "train.epochs=5"]
+    single = run(*short, f"out={places.out / 'single'}").seconds
     in_turn = run(*short, "-m", "seed=1,2").seconds
     yield Row(
         "A trial of a two-trial sweep, against `train`",

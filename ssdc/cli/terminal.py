@@ -1,5 +1,6 @@
 """Results go to standard output; notes, warnings and progress to standard error. No text is read as markup."""
 
+import io
 import json
 import logging
 import sys
@@ -54,6 +55,8 @@ def print_error(error: SsdcError) -> None:
 
 
 def watch() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal's encoding lacks
     logger = logging.getLogger("ssdc")
     logger.handlers, logger.propagate = [_Notes()], False
     logger.setLevel(logging.INFO)

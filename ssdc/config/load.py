@@ -70,7 +70,7 @@ class Request:
         for folder in folders:
             _check_folder(folder)
         for group, choices in self.given.items():
-            known = presets(group, *folders) if group in overrides.GROUPS and not choices.endswith(".yaml") else None
+            known = presets(group, *folders) if group in overrides.GROUPS and not _is_file(choices) else None
             if known is not None and not set(choices.split(",")) & set(known):
                 raise SsdcError(
                     f"unknown-{group}",
@@ -96,9 +96,8 @@ class Request:
             config = compose("config", [*more, *self._for_hydra()])
             values: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
         if "~network" not in more and isinstance(values.get("network"), dict):
-            values["network"].setdefault(
-                "name", Path(self.given.get("network") or default_network()).name.removesuffix(".yaml")
-            )
+            choice = self.given.get("network") or default_network()
+            values["network"].setdefault("name", Path(choice).stem if _is_file(choice) else choice)
         return dict(values)
 
 
@@ -149,10 +148,14 @@ def hydra_errors() -> Iterator[None]:
         raise SsdcError("config", first_line(error), str(where).lstrip("+"), note=note, help=remedy) from None
 
 
+def _is_file(choice: str) -> bool:
+    return choice.lower().endswith((".yaml", ".yml"))
+
+
 def _with_file_registered(word: str) -> str:
     """`network=path/to/net.yaml` names a file that need not lie in a config folder."""
     group, choice = overrides.split(word)
-    if group != "network" or not choice.endswith(".yaml"):
+    if group != "network" or not _is_file(choice):
         return word
     content = yaml_files.load(Path(choice).expanduser())
     ConfigStore.instance().store(FROM_FILE, content, group)

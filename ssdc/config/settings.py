@@ -10,6 +10,7 @@ from ssdc.config.network import Input, Network, Size
 from ssdc.config.schema import NON_EMPTY, Count, Natural, NonNegative, Positive, Range, Share
 from ssdc.diagnostics import SsdcError
 
+Classes = Annotated[int, Range(1, limits.CLASSES)]
 Cap = Annotated[int, Range(-1)]  # -1 for none
 Format = Literal["auto", "voc", "coco", "yolo", "csv", "lst", "rec", "caffe", "shapes"]
 
@@ -113,7 +114,7 @@ class Eval:
 @dataclass(frozen=True)
 class Settings:
     data_shape: Size | None = None
-    num_classes: Annotated[int, Range(1, limits.CLASSES)] | None = None
+    num_classes: Classes | None = None
     seed: Annotated[int, Range(0, 2**32)] = 0
     recipe: str = "fast"
     backend: Literal["mxnet", "torch", "onnxruntime", "openvino"] | None = None

@@ -107,7 +107,7 @@ def _refuse_empty(dataset: Dataset, role: str) -> None:
         )
     if not split.boxes:
         lack = "no boxes" if split.records else "no images that can be read"
-        lost = f", so all of its {count(split.dropped, 'box')} were dropped" if split.dropped else ""
+        lost = f" ({count(split.dropped, 'box')} dropped)" if split.dropped else ""
         raise SsdcError(
             "no-boxes" if split.records else "no-images",
             f"the {dataset.format} split `{split.name}` has {lack}{lost}",

@@ -1,6 +1,6 @@
 """Work out a folder's format, and which of its splits plays which role."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +32,7 @@ def choose_format(tree: Tree, settings: Data) -> tuple[str, Reader, Splits]:
             "no-labels",
             f"found {count(len(tree.images()), 'image')} and no {kind}",
             tree.root,
+            shown=list(_near_misses(tree, readers)),
             note="ssdc reads VOC XML, COCO JSON, YOLO text, CSV, MXNet .lst and .rec, and Caffe list files",
             help="point dataset.root at the folder that holds both the images and their labels",
         )
@@ -90,6 +91,16 @@ def existing(name: str, root: Path, key: str) -> Path:
     if path := _file(name, root):
         return path
     raise SsdcError("missing-file", f"there is no `{name}`, in {root} or here", key, help="check the path")
+
+
+def _near_misses(tree: Tree, readers: dict[str, Reader]) -> Iterator[str]:
+    """Why a table that looks like labels was passed over."""
+    for reader in (readers[key] for key in ("coco", "csv") if key in readers):
+        for path in tree.files(*reader.suffixes)[:2]:
+            try:
+                reader.read([path])
+            except SsdcError as error:
+                yield f"{path.name}: {error.message}; {error.help}"
 
 
 def _file(name: str, root: Path) -> Path | None:

@@ -1,6 +1,7 @@
 """Numbers and lines as people and spreadsheets write them."""
 
 import re
+import unicodedata
 from pathlib import Path
 
 from ssdc import files
@@ -14,7 +15,7 @@ def number(text: object) -> float:
     except (TypeError, OverflowError):
         raise ValueError(f"`{text}` is not a number") from None
     except ValueError:
-        digits = re.sub(r"[\s'’]", "", str(text)).replace("−", "-")
+        digits = re.sub(r"[\s'’]", "", unicodedata.normalize("NFKC", str(text))).replace("−", "-")
     if "," in digits:
         digits = (
             digits.replace(",", "")

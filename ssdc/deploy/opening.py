@@ -25,9 +25,8 @@ FREE = ("backend", "device", "threads", "dataset", "detect", "eval", "seed", "tr
 
 def open_model(path: Path, request: Request) -> Model:
     if path.suffix.lower() == ".onnx":
-        raise SsdcError(
-            "not-a-model", "this needs the trained model, not an export", path, help="pass the .safetensors file"
-        )
+        message = "this needs the trained model, not an export"
+        raise SsdcError("not-a-model", message, path, help="pass the .safetensors file")
     model = file.load(path)
     return replace(model, settings=_overridden(model.settings, request))
 
@@ -49,9 +48,8 @@ def open_detector(path: Path, request: Request) -> Detector:
         remedy = "give these keys to `ssdc export`, or export with --raw"
         raise SsdcError("conflict", "this file has its `detect` settings built in", path, help=remedy)
     if not settings.device[0].startswith("cpu"):
-        raise SsdcError(
-            "no-gpu", "ssdc runs .onnx files on the CPU", "device", help="use device=cpu, or the .safetensors file"
-        )
+        remedy = "use device=cpu, or the .safetensors file"
+        raise SsdcError("no-gpu", "ssdc runs .onnx files on the CPU", "device", help=remedy)
     try:
         return onnx_detector(content, raw, settings, classes)
     except SsdcError:
@@ -63,12 +61,10 @@ def open_detector(path: Path, request: Request) -> Detector:
 def onnx_detector(content: bytes, raw: bool, settings: Settings, classes: list[str]) -> Detector:
     runtime = choose_runtime(settings.backend)
     predict = RUNTIMES[runtime](content, host.thread_count(settings.threads))
-    finish = (
-        suppressing(Codec.of(compile_network(settings, check=False).graph, settings.loss), settings)
-        if raw
-        else _read_rows
-    )
-    return Detector(settings, classes, runtime, predict, finish)
+    if not raw:
+        return Detector(settings, classes, runtime, predict, _read_rows)
+    codec = Codec.of(compile_network(settings, check=False).graph, settings.loss)
+    return Detector(settings, classes, runtime, predict, suppressing(codec, settings))
 
 
 def _read_rows(outputs: list[np.ndarray], threshold: float) -> tuple[Found, bool]:

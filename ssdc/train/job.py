@@ -20,10 +20,10 @@ from ssdc.train import folder as run_folder
 from ssdc.train import setup
 from ssdc.train.defaults import check_batch
 from ssdc.train.folder import History
+from ssdc.train.freezing import what_learns
 from ssdc.train.loop import Trainer
 from ssdc.train.request import settings_for
 from ssdc.train.team import Team, launched_size, spawn, team_of
-from ssdc.train.weights import what_learns
 
 log = logging.getLogger(__name__)
 

@@ -24,9 +24,9 @@ from ssdc.model.detector import Detector
 from ssdc.model.file import Model, Progress
 from ssdc.passes.optimize import for_training
 from ssdc.train import folder as run_folder
+from ssdc.train.freezing import what_learns
 from ssdc.train.schedule import rate_at
 from ssdc.train.team import Team
-from ssdc.train.weights import what_learns
 
 log = logging.getLogger(__name__)
 SECONDS_BETWEEN_READINGS = 0.25  # reading a loss makes the host wait for a GPU

@@ -1,21 +1,18 @@
-"""Where the weights start, and which of them learn."""
+"""Where the weights start: an earlier model, a pretrained backbone, or the seed."""
 
 import logging
 import math
-import re
 import zlib
 
 import numpy as np
 
-from ssdc.backends.protocol import Multipliers
 from ssdc.config.settings import Settings
 from ssdc.diagnostics import SsdcError, count, listing
-from ssdc.ir.graph import Graph, Parameter, Weights
-from ssdc.ir.ops import BatchNorm, L2Norm
+from ssdc.ir.graph import Graph, Level, Parameter, Weights
+from ssdc.ir.ops import L2Norm
 from ssdc.model import pretrained
 from ssdc.model.file import Model
 from ssdc.passes.heads import LOGITS, OFFSETS
-from ssdc.passes.optimize import freeze_statistics
 
 log = logging.getLogger(__name__)
 HEAD_SPREAD = 0.005
@@ -44,9 +41,8 @@ def fresh(parameter: Parameter, graph: Graph, settings: Settings) -> np.ndarray:
             return rng.standard_normal(shape, np.float32) * (HEAD_SPREAD if predicts else math.sqrt(2 / fan_in))
         bound = math.sqrt(3 / fan_in if style == "fan_in" else 6 / (fan_in + fan_out))
         return rng.uniform(-bound, bound, shape).astype(np.float32)
-    value = np.full(
-        shape, node.op.scale if isinstance(node.op, L2Norm) else parameter.role in ("gamma", "moving_var"), np.float32
-    )
+    start = node.op.scale if isinstance(node.op, L2Norm) else parameter.role in ("gamma", "moving_var")
+    value = np.full(shape, start, np.float32)
     if style == "he" and node.name in graph[LOGITS].inputs:
         # Nearly every anchor is background; starting there spares the first steps a huge loss.
         by_anchor = value.reshape(-1, graph[LOGITS].shape.width)
@@ -60,68 +56,43 @@ def fresh(parameter: Parameter, graph: Graph, settings: Settings) -> np.ndarray:
 def _carried_over(graph: Graph, settings: Settings, classes: list[str], earlier: Model) -> Weights:
     parameters = graph.parameters()
     weights = {n: w for n, w in earlier.weights.items() if n in parameters and w.shape == parameters[n].shape}
-    columns = [None] * settings.loss.has_background + classes
-    old_columns = [None] * earlier.settings.loss.has_background + earlier.classes
-    shared = [name for name in columns if name in old_columns]
-    old_grids = {level.name: level.grid for level in earlier.graph.levels}
+    columns, old_columns = _columns(settings, classes), _columns(earlier.settings, earlier.classes)
+    old_levels = {level.name: level for level in earlier.graph.levels}
     for level, offsets, logits in zip(graph.levels, graph[OFFSETS].inputs, graph[LOGITS].inputs, strict=True):
-        old = old_grids.get(level.name)
-        same_anchors = (
-            old is not None
-            and (old.per_cell == level.grid.per_cell)
-            and (not level.tap.boxes or old.priors == level.grid.priors)
-        )
-        for conv, by_class in ((offsets, not settings.loss.share_location), (logits, True)):
+        same_anchors = _same_anchors(level, old_levels.get(level.name))
+        for conv in (logits,) if same_anchors and settings.loss.share_location else (offsets, logits):
             for parameter in graph.parameters_of(graph[conv]):
-                before = earlier.weights.get(parameter.name)
-                if not same_anchors or by_class:
-                    weights.pop(parameter.name, None)
-                if same_anchors and by_class and before is not None:
-                    value, shape = fresh(parameter, graph, settings), (level.grid.per_cell, len(columns), -1)
-                    if before.size * len(columns) == value.size * len(old_columns):
-                        rows = before.reshape(level.grid.per_cell, len(old_columns), -1)
-                        value.reshape(shape)[:, list(map(columns.index, shared))] = rows[
-                            :, list(map(old_columns.index, shared))
-                        ]
-                        weights[parameter.name] = value
+                weights.pop(parameter.name, None)
+                new, old = fresh(parameter, graph, settings), earlier.weights.get(parameter.name)
+                if same_anchors and old is not None and old.size * len(columns) == new.size * len(old_columns):
+                    _copy_class_rows(old, old_columns, new, columns, level.grid.per_cell)
+                    weights[parameter.name] = new
     if not weights:
-        message = "none of this model's weights fit the network"
-        raise SsdcError(
-            "weights-mismatch", message, settings.init or "", help="leave out `network`, to use the model's own"
-        )
-    kept, new = [name for name in classes if name in shared], [name for name in classes if name not in shared]
-    log.info("Class rows carried over: %s. Reset: %s", listing(kept, 12) or "none", listing(new, 12) or "none")
+        message, remedy = "none of this model's weights fit the network", "leave out `network`, to use the model's own"
+        raise SsdcError("weights-mismatch", message, settings.init or "", help=remedy)
+    has_rows = any(f"{conv}_bias" in weights for conv in graph[LOGITS].inputs)
+    kept = [name for name in classes if has_rows and name in earlier.classes]
+    reset = [name for name in classes if name not in kept]
+    log.info("Class rows carried over: %s. Reset: %s", listing(kept, 12) or "none", listing(reset, 12) or "none")
     return weights
 
 
-def what_learns(graph: Graph, settings: Settings) -> tuple[Graph, dict[str, Multipliers]]:
-    """The graph with frozen layers' statistics held still, and the multipliers of each parameter that is trained."""
-    train, parameters = settings.train, graph.parameters()
-    from_weights = settings.init or settings.network.pretrained
-    key, pattern = "train.freeze", train.freeze
-    if pattern is None and train.freeze_stem and from_weights:
-        key, pattern = "network.stem", settings.network.stem
-    frozen = _matching(pattern, key, parameters) if pattern else set()
-    still = {p.node.name for name, p in parameters.items() if name in frozen or train.freeze_statistics}
-    trained = {
-        name: Multipliers(*train.multipliers(p.role, p.node.part == "backbone"))
-        for name, p in parameters.items()
-        if name not in frozen and not p.is_statistic
-        if not (p.role == "gamma" and isinstance(p.node.op, BatchNorm) and p.node.op.fix_gamma)
-    }
-    if not trained:
-        raise SsdcError("freeze", f"`{pattern}` freezes every parameter", key, help="use a narrower pattern")
-    return freeze_statistics(graph, still), trained
+def _columns(settings: Settings, classes: list[str]) -> list[str | None]:
+    """What each score of an anchor is for; None is the background."""
+    return [None, *classes] if settings.loss.has_background else [*classes]
 
 
-def _matching(pattern: str, key: str, parameters: dict[str, Parameter]) -> set[str]:
-    layers = list(dict.fromkeys(parameter.node.name for parameter in parameters.values()))
-    try:
-        matched = set(filter(re.compile(pattern).match, parameters))
-        problem = "matches no parameter"
-    except re.error as error:
-        matched, problem = set(), f"is not a regular expression: {error}"
-    if not matched:
-        note = f"it is matched from the start of names such as {listing(parameters, 4)}"
-        raise SsdcError("freeze", f"`{pattern}` {problem}", key, note=note, help=f"for example, {key}={layers[0]}_")
-    return matched
+def _same_anchors(level: Level, old: Level | None) -> bool:
+    """Anchors given as fractions may have grown with the input; fitted ones must be the very same."""
+    if old is None:
+        return False
+    return old.grid.priors == level.grid.priors if level.tap.boxes else old.grid.per_cell == level.grid.per_cell
+
+
+def _copy_class_rows(
+    old: np.ndarray, old_columns: list[str | None], new: np.ndarray, columns: list[str | None], anchors: int
+) -> None:
+    old_rows, new_rows = old.reshape(anchors, len(old_columns), -1), new.reshape(anchors, len(columns), -1)
+    for index, name in enumerate(columns):
+        if name in old_columns:
+            new_rows[:, index] = old_rows[:, old_columns.index(name)]

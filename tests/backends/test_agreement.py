@@ -24,7 +24,7 @@ from ssdc.loss.codec import Codec
 from ssdc.loss.multibox import MultiboxLoss
 from ssdc.loss.targets import Targets
 from ssdc.passes import optimize
-from ssdc.train.weights import what_learns
+from ssdc.train.freezing import what_learns
 
 ODD = (
     "network=tiny",

@@ -156,6 +156,23 @@ def test_what_cannot_be_read_is_refused(content, code):
     assert error_of(load, write_tree("d", {"a.jpg": (100, 80)} | content)).code == code
 
 
+@pytest.mark.parametrize(
+    "row", ['a.jpg,cat,10.5,2,"1,200",60', "a.jpg;cat;10,5;2;1.200;60", "a.jpg;cat;10,5;2;1 200;60"]
+)
+def test_thousands_separators(row):
+    header = "file,class,x1,y1,x2,y2".replace(",", row[5])
+    assert boxes_of(load(write_tree("d", {"a.jpg": (1300, 80), "l.csv": f"{header}\n{row}"})))[0][2:] == (
+        10.5,
+        2,
+        1200,
+        60,
+    )
+
+
+def test_a_table_that_was_passed_over_says_why():
+    assert "l.csv: no header names" in error_of(load, write_tree("d", {"l.csv": CSV.replace("ymax", "z")})).shown[0]
+
+
 def test_every_box_is_kept_or_dropped_and_reported():
     good = ("cat", 0, 0, 50, 60)
     content = {f"{name}.xml": voc_xml(good) for name in ("cut", "gone", "junk")} | {

@@ -38,7 +38,7 @@ class CocoReader(Reader):
         content = files.read_json(path, limits.LABEL_TABLE_MB)
         try:
             categories = content.get("categories") or []
-            names = {str(category["id"]): str(category["name"]) for category in categories}
+            names = {str(category["id"]): str(category["name"] or category["id"]).strip() for category in categories}
             self.category_ids |= {names[str(category["id"])]: category["id"] for category in categories}
             images = {str(image["id"]): image for image in content["images"]}
             if len(images) < len(content["images"]) or len(names) < len(categories):

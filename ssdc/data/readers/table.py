@@ -33,7 +33,8 @@ HEADINGS = {
     "crowd": ("iscrowd", "isgroupof", "crowd"),
 }
 HEADERLESS = {"image": 0, "x1": 1, "y1": 2, "x2": 3, "y2": 4, "class": 5}  # keras-retinanet's
-GROUPED = re.compile(r"[1-9]\d?,\d{3}")
+NUMBERS = ("x1", "y1", "x2", "y2", "w", "h", "width", "height")
+GROUPED = re.compile(r"[1-9]\d?[,.]\d{3}")
 TITLE_ROWS = 20
 
 
@@ -64,9 +65,7 @@ class CsvReader(Reader):
     def _read(self, path: Path) -> Iterator[Record]:
         labels: dict[str, list[Label]] = defaultdict(list)
         sizes = {}
-        rows = list(_rows(path))
-        _refuse_ambiguous_numbers(rows, path)
-        for line, cells in rows:
+        for line, cells in _rows(path):
             try:
                 if not cells["image"]:
                     raise ValueError("the row names no image")
@@ -93,7 +92,7 @@ class CsvReader(Reader):
         return Label(name, (x1, y1, x2, y2), text.flag(cells.get("difficult")), text.flag(cells.get("crowd")))
 
 
-def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+def _rows(path: Path) -> list[tuple[int, dict[str, str]]]:
     content = files.read_text(path, limits.LABEL_TABLE_MB)
     if not (layout := _layout(content[:65_536])):
         raise SsdcError(
@@ -104,11 +103,15 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
         )
     reader = csv.reader(io.StringIO(content, newline=None), delimiter=layout.delimiter, skipinitialspace=True)
     try:
-        for row in itertools.islice(reader, layout.first_row, None):
-            if any(map(str.strip, row)) and not _columns(row):  # joined files repeat their header
-                yield reader.line_num, {key: "".join(row[at : at + 1]).strip() for key, at in layout.columns.items()}
+        rows = [
+            (reader.line_num, {key: "".join(row[at : at + 1]).strip() for key, at in layout.columns.items()})
+            for row in itertools.islice(reader, layout.first_row, None)
+            if any(map(str.strip, row)) and not _columns(row)  # joined files repeat their header
+        ]
     except csv.Error as error:
         raise SsdcError("syntax", f"line {reader.line_num}: {error}", path, help="check its quotes") from None
+    _ungroup_thousands(rows, layout.delimiter, path)
+    return rows
 
 
 def _layout(start: str) -> Layout | None:
@@ -141,11 +144,16 @@ def _columns(row: list[str]) -> dict[str, int] | None:
     return None
 
 
-def _refuse_ambiguous_numbers(rows: list[tuple[int, dict[str, str]]], path: Path) -> None:
-    commas = [
-        (line, cells[key]) for line, cells in rows for key in ("x1", "y1", "x2", "y2") if "," in cells.get(key, "")
-    ]
-    if commas and all(GROUPED.fullmatch(cell) for _, cell in commas):
-        line, cell = commas[0]
-        message = f"line {line}: `{cell}` could be {cell.replace(',', '')} or {cell.replace(',', '.')}"
-        raise SsdcError("ambiguous", message, path, help="save the numbers without thousands separators")
+def _ungroup_thousands(rows: list[tuple[int, dict[str, str]]], delimiter: str, path: Path) -> None:
+    """`1,234` or `1.234` could be over a thousand or under two. The file's other numbers say which mark is decimal."""
+    marked = [(line, cells, key) for line, cells in rows for key in NUMBERS if re.search("[,.]", cells.get(key, ""))]
+    doubtful = [(line, cells, key) for line, cells, key in marked if GROUPED.fullmatch(cells[key])]
+    certain = (cells[key] for _, cells, key in marked if not GROUPED.fullmatch(cells[key]))
+    decimal = {max(",.", key=cell.rfind) for cell in certain}
+    for line, cells, key in doubtful:
+        cell, mark = cells[key], cells[key][-4]
+        if not decimal and (mark, delimiter) != (".", ","):
+            message = f"line {line}: `{cell}` could be {cell.replace(mark, '')} or {cell.replace(mark, '.')}"
+            raise SsdcError("ambiguous", message, path, help="save the numbers without thousands separators")
+        if decimal and mark not in decimal:
+            cells[key] = cell.replace(mark, "")

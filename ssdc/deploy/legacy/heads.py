@@ -23,6 +23,11 @@ class Head:
     scale: Operator | None = None  # the learnt L2 scale
     factor: float = 1  # and the constant one
 
+    @property
+    def classes(self) -> float:
+        """Without background. An anchor has four offsets."""
+        return 4 * self.logits.number("num_filter") / self.offsets.number("num_filter") - 1
+
     def tap(self, cells: tuple[int, int], size: tuple[int, int]) -> dict[str, Any]:
         """The anchors as a tap's fields. MultiBoxPrior measures widths by the map's aspect, and we by the image's."""
         skew = (cells[1] / cells[0]) * (size[0] / size[1])

@@ -14,8 +14,8 @@ from ssdc.boxes.anchors import Grid
 from ssdc.config import yaml_files
 from ssdc.config.load import Request
 from ssdc.config.network import Network
-from ssdc.config.schema import typed
-from ssdc.config.settings import Detect, Settings
+from ssdc.config.schema import convert, typed
+from ssdc.config.settings import Classes, Detect, Settings
 from ssdc.deploy.legacy import layers, symbol
 from ssdc.deploy.legacy.heads import Head, find_heads
 from ssdc.deploy.legacy.symbol import Operator, Unsupported
@@ -50,15 +50,10 @@ def import_model(path: Path, checkpoint: Path | None, request: Request, classes:
             raise SsdcError("not-ssd", message, path, help="import a symbol that has MultiBoxPrior operators")
         heads, multibox = found
         network, their_names = _network(operators, heads, multibox, settings, path.name.removesuffix("-symbol.json"))
-        settings = replace(
-            settings, network=typed(Network, network, "network"), detect=_detect(multibox, settings, request)
-        )
-        per_cell = next(
-            level
-            for level in compile_network(settings, False).graph.levels
-            if level.entry == next(iter(network["taps"]))
-        ).grid.per_cell
-        settings = replace(settings, num_classes=int(heads[0].logits.number("num_filter")) // per_cell - 1)
+        detect = _detect(multibox, settings, request)
+        settings = replace(settings, network=typed(Network, network, "network"), detect=detect)
+        settings = replace(settings, num_classes=convert(Classes, heads[0].classes, "num_classes"))
+        compile_network(settings, check=False)  # what is wrong with it is the symbol's fault
     if any(operator.name == "data.scaled" for operator in operators):  # our own export normalises for itself
         settings = replace(settings, input=replace(settings.input, mean=(0, 0, 0), std=(1 / 255,) * 3, order="RGB"))
     compiled = compile_network(settings)
@@ -88,17 +83,15 @@ def _network(
     if len(graph.levels) < len(heads):
         raise Unsupported(heads[-1].offsets, "a layer that another head reads too")
 
-    taps, taken, theirs = {}, set[str](), dict[str, tuple[str, float]]()
+    taps: dict[str, dict[str, Any]] = {}
+    theirs: dict[str, tuple[str, float]] = {}
+    taken: set[str] = set()
     for head in heads:
         source = names[head.source]
-        prefix = layers.unique(
-            head.offsets.name.partition("_loc_pred")[0] if "_loc_pred" in head.offsets.name else source, taken
-        )
-        taps[source] = (
-            ({} if prefix == source else {"name": prefix})
-            | head.tap(graph[source].shape[1:], settings.size)
-            | head.layers()
-        )
+        stated, found, _ = head.offsets.name.partition("_loc_pred")
+        prefix = layers.unique(stated if found else source, taken)
+        taps[source] = {} if prefix == source else {"name": prefix}
+        taps[source] |= head.tap(graph[source].shape[1:], settings.size) | head.layers()
         names |= {head.offsets: f"{prefix}_loc_pred_conv", head.logits: f"{prefix}_cls_pred_conv"}
         names |= {head.intermediate: f"{prefix}_inter_conv"} if head.intermediate else {}
         theirs |= {f"{prefix}_scale": (head.scale.name, head.factor)} if head.scale else {}
