@@ -105,9 +105,17 @@ def test_each_preset_takes_the_same_step_on_both_backends(words):
 
 
 @needs("mxnet", "torch")
-@pytest.mark.parametrize("recipe", ["fast", "caffe", "mxnet_ssd"])
-def test_optimisers_agree_over_several_steps(recipe):
-    words = ("network=tiny", f"recipe={recipe}", "network.taps.stage3.normalize=5", "train.freeze=stage1")
+@pytest.mark.parametrize(
+    "options",
+    [
+        "recipe=fast",
+        "recipe=caffe",
+        "recipe=mxnet_ssd train.accumulate=2",
+        "recipe=caffe network.op_defaults.batchnorm.fix_gamma=true",
+    ],
+)
+def test_optimisers_agree_over_several_steps(options):
+    words = ("network=tiny", *options.split(), "network.taps.stage3.normalize=5", "train.freeze=stage1")
     assert_same_step(stepped("torch", *words, steps=2), stepped("mxnet", *words, steps=2), 3e-2)
 
 

@@ -4,27 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from ssdc.backends.mxnet.library import mx
-from ssdc.backends.mxnet.symbol import Symbol, SymbolWriter
+from ssdc.backends.mxnet.symbol import SymbolWriter
 from ssdc.backends.protocol import Device
-from ssdc.ir.graph import Graph, Node, Weights
-from ssdc.ir.ops import Convolution
+from ssdc.ir.graph import Graph, Weights
 
 
 def context(device: Device) -> Any:
     return mx.Context(device.kind, device.number)
-
-
-class TrainingWriter(SymbolWriter):
-    """Sends each head's gradient back in the plain memory layout.
-
-    oneDNN may give a narrow head another blocked layout than the backbone's. Every batch norm below the tap would then
-    fall back to a reference kernel that is many times slower.
-    """
-
-    def conv(self, node: Node, op: Convolution, source: Symbol) -> Symbol:
-        if node.part == "head":
-            source = self.emit("slice_axis", f"{node.name}_plain", source, axis=0, begin=0, end=None)
-        return super().conv(node, op, source)
 
 
 def symbol_json(graph: Graph, inputs: tuple[str, ...] = (), writer_class: type[SymbolWriter] = SymbolWriter) -> str:

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from ssdc.backends.mxnet import multibox
-from ssdc.backends.mxnet.executor import TrainingWriter, bind, context, symbol_json
+from ssdc.backends.mxnet.executor import bind, context, symbol_json
 from ssdc.backends.mxnet.library import mx
+from ssdc.backends.mxnet.onednn import OneDnnWriter
+from ssdc.backends.mxnet.symbol import SymbolWriter
 from ssdc.backends.protocol import ADAM_BETA2, ADAM_EPS, Device, Plan, planes, state_slots
 from ssdc.boxes.objects import padded_labels
 from ssdc.config.settings import Detect
@@ -45,7 +47,8 @@ class MxLearner:
         stem = drop_unused(Graph(graph, self._features))
         self._stems.append(bind(symbol_json(stem), plan.weights, device, {INPUT: (self._batch, *graph[INPUT].shape)}))
         shapes = {name: (self._batch, *graph[name].shape) for name in self._features}
-        return bind(symbol_json(graph, self._features, TrainingWriter), plan.weights, device, shapes, self._requests)
+        writer = OneDnnWriter if device.kind == "cpu" and mx.runtime.Features().is_enabled("MKLDNN") else SymbolWriter
+        return bind(symbol_json(graph, self._features, writer), plan.weights, device, shapes, self._requests)
 
     def backpropagate(self, images: np.ndarray, targets: Targets) -> Terms:
         for stem, executor, share in zip(self._stems, self._executors, self._shares(images), strict=True):
