@@ -160,7 +160,6 @@ def sweep(result: Sweep, kept: bool) -> None:
         "seconds": round,
     }
     shown = [name for name in formats if any(trial.figures.get(name) is not None for trial in result.trials)]
-    trades = len({trial.figures["macs"] for trial in results.scored(result.trials)}) > 1
     headings = {"map": "mAP", "macs": "MACs", "parameters": "Params"}
     print_table(
         [*keys, *(f">{headings.get(name, name.title())}" for name in shown), "Status"],
@@ -168,7 +167,7 @@ def sweep(result: Sweep, kept: bool) -> None:
             [
                 *(_rounded(trial.swept.get(key, "")) for key in keys),
                 *("" if trial.figures.get(name) is None else formats[name](trial.figures[name]) for name in shown),  # type: ignore[operator]
-                "Pareto" if trades and trial in front else trial.status,
+                "Pareto" if trial in front else trial.status,
             ]
             for trial in result.trials
         ],

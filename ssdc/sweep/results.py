@@ -15,6 +15,7 @@ from ssdc.pictures.figure import figure, log_scale
 
 RECORD, TABLE, PLOT = "trial.json", "results.csv", "results.png"
 FIGURES = ("map", "macs", "parameters", "anchors", "coverage", "epochs", "seconds")
+SAME_COST = 1.05  # fitted anchors alone move the MACs a little
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
@@ -47,8 +48,11 @@ def ranked(trials: list[Trial]) -> list[Trial]:
 
 
 def pareto_front(trials: list[Trial]) -> list[Trial]:
-    """The trials that no other beats in both mAP and MACs, cheapest first."""
+    """The trials that no other beats in both mAP and MACs, cheapest first; none if all cost about the same."""
     front: list[Trial] = []
+    costs = [trial.figures["macs"] for trial in scored(trials)]
+    if not costs or max(costs) < SAME_COST * min(costs):
+        return front
     for trial in sorted(scored(trials), key=lambda trial: (trial.figures["macs"], -trial.figures["map"])):
         if not front or trial.figures["map"] > front[-1].figures["map"]:
             front.append(trial)
@@ -62,8 +66,8 @@ def scored(trials: list[Trial]) -> list[Trial]:
 def plot(trials: list[Trial], path: Path) -> None:
     """mAP against each swept key, and against MACs where those differ."""
     keys, trials = swept_keys(trials), scored(trials)
-    by_cost = len({trial.figures["macs"] for trial in trials}) > 1
-    scores, panels = [trial.figures["map"] for trial in trials], max(1, len(keys) + by_cost)
+    front = pareto_front(trials)
+    scores, panels = [trial.figures["map"] for trial in trials], max(1, len(keys) + bool(front))
     with figure(path, 4 * panels, 3.8, panels) as row:
         for axes, key in zip(row, keys, strict=False):
             values: list[Any] = [trial.swept.get(key, "") for trial in trials]
@@ -74,8 +78,7 @@ def plot(trials: list[Trial], path: Path) -> None:
             axes.scatter(values, scores)
             axes.set(xlabel=key, ylabel="mAP")
             axes.tick_params(axis="x", labelrotation=30)
-        if by_cost:
-            front = pareto_front(trials)
+        if front:
             row[-1].scatter([trial.figures["macs"] / 1e9 for trial in trials], scores, color="0.7")
             row[-1].step(
                 [t.figures["macs"] / 1e9 for t in front], [t.figures["map"] for t in front], "o-", where="post"
