@@ -56,7 +56,9 @@ class TorchLearner:
         self._module = (
             torch.compile(module) if (worth_compiling if settings.compile is None else settings.compile) else module
         )
-        self._mixed = settings.precision == "bfloat16" or (settings.precision == "auto" and _has_bfloat16(device))
+        # On a CPU bfloat16 saves about a third of the time, and was measured to cost accuracy.
+        suits_bfloat16 = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+        self._mixed = suits_bfloat16 if settings.precision == "auto" else settings.precision == "bfloat16"
 
     def backpropagate(self, images: np.ndarray, targets: Targets) -> Terms:
         with _memory_errors():
@@ -118,12 +120,6 @@ class TorchLearner:
 
 def _copied(tensors: dict[str, torch.Tensor]) -> Weights:
     return {name: tensor.detach().cpu().numpy().copy(order="C") for name, tensor in tensors.items()}
-
-
-def _has_bfloat16(device: torch.device) -> bool:
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu._is_avx512_bf16_supported())
 
 
 @contextmanager
