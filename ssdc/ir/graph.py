@@ -16,6 +16,7 @@ INPUT = "data"
 UNKNOWN = Shape(0, 0, 0)
 Part = Literal["backbone", "extras", "head"]
 Weights = dict[str, np.ndarray]
+TORCH_ROLES = {"gamma": "weight", "beta": "bias", "moving_mean": "running_mean", "moving_var": "running_var"}
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,11 @@ class Parameter:
     @property
     def name(self) -> str:
         return f"{self.node.prefix or self.node.name}_{self.role}"
+
+    @property
+    def torch_role(self) -> str:
+        """What PyTorch's modules, and so timm's files, call it."""
+        return TORCH_ROLES.get(self.role, self.role)
 
     @property
     def is_statistic(self) -> bool:

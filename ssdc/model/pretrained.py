@@ -18,7 +18,6 @@ from ssdc.ir.graph import Parameter, Weights
 from ssdc.model.file import opened
 
 HUB_FILE = "model.safetensors"
-THEIR_SUFFIXES = {"gamma": "weight", "beta": "bias", "moving_mean": "running_mean", "moving_var": "running_var"}
 SOURCE_KEY = "network.pretrained.source"
 
 
@@ -78,7 +77,7 @@ def _tensor(parameter: Parameter, rules: dict[str, Rule], file: Any, source: str
             break
     else:
         raise error(f"no pretrained rule covers the layer `{parameter.node.name}`")
-    name, names = f"{module}.{THEIR_SUFFIXES.get(parameter.role, parameter.role)}", file.keys()
+    name, names = f"{module}.{parameter.torch_role}", file.keys()
     if name not in names:
         close = ", ".join(nearest(name, names))
         raise error(f"{source} has no `{name}` for `{parameter.name}`", f"it has {close}" if close else "")

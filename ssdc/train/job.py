@@ -63,7 +63,8 @@ def train(request: Request, started: float) -> Run:
         model, done = _model(settings, dataset, earlier, devices)
         check_batch(model.settings.train, devices)
         spawns = chosen.name == "torch" and len(team.devices) > 1
-        what_learns(model.graph, model.settings)  # a bad pattern is refused before anything is written
+        if spawns:  # no trainer is built here to refuse a bad pattern before anything is written
+            what_learns(model.graph, model.settings)
         try:
             trainer = None if spawns else Trainer(model, done, dataset, chosen, team)
             folder = _folder(settings, team)

@@ -119,10 +119,7 @@ def test_weights_give_the_classifiers_features(preset, forward, name):
 def test_weights_from_a_local_file_must_all_be_there():
     graph = compiled("network=tiny").graph
     weights = random_weights(graph)
-    theirs = {
-        f"{p.node.name}.{pretrained.THEIR_SUFFIXES.get(p.role, p.role)}": weights[n]
-        for n, p in graph.parameters().items()
-    }
+    theirs = {f"{p.node.name}.{p.torch_role}": weights[n] for n, p in graph.parameters().items()}
     save_file(theirs, "own.safetensors")
     run = api.train(*QUICK, "network.pretrained.source=own.safetensors", "train.freeze=stage1")
     assert np.array_equal(load_file(run.best)["stage1_conv_weight"], weights["stage1_conv_weight"])

@@ -10,8 +10,6 @@ from ssdc.backends.walker import Lowering
 from ssdc.ir import ops
 from ssdc.ir.graph import Graph, Node, Weights
 
-ATTRIBUTES = {"gamma": "weight", "beta": "bias", "moving_mean": "running_mean", "moving_var": "running_var"}
-
 
 class FrozenStatistics(nn.BatchNorm2d):
     def forward(self, input: torch.Tensor) -> torch.Tensor:
@@ -54,7 +52,7 @@ class ModuleWriter(Lowering[fx.Proxy]):
         self._layers[name] = layer
         for parameter in self.graph.parameters_of(node):
             if not (parameter.role == "gamma" and getattr(node.op, "fix_gamma", False)):
-                self._owners[parameter.name] = layer, ATTRIBUTES.get(parameter.role, parameter.role)
+                self._owners[parameter.name] = layer, parameter.torch_role
         return self._tracer.create_proxy("call_module", name, (source,), {})
 
     def image(self, node: Node, op: ops.Image) -> fx.Proxy:
