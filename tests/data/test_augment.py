@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 from functools import partial
 
@@ -187,3 +189,14 @@ def test_a_stalled_worker_ends_in_an_error():
     never = threading.Event()
     assert error_of(list, prefetch(lambda _: never.wait(), [1], workers=1, patience=0.1)).code == "stalled"
     never.set()
+
+
+def test_a_program_may_end_while_its_workers_are_inside_opencv():
+    program = """
+import cv2, numpy as np
+from ssdc.data.prefetch import prefetch
+pixels = np.zeros((300, 300, 3), np.uint8)
+results = prefetch(lambda _: [cv2.blur(pixels, (3, 3)).size for _ in range(300)], range(99), workers=2, ahead=4)
+next(results)
+"""
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
