@@ -1,10 +1,10 @@
 """Run benchmarks, and write their tables and the plot of mAP against time."""
 
 import argparse
-import importlib
+import multiprocessing
 from pathlib import Path
 
-from benchmarks.measuring import ROOT, Places
+from benchmarks.measuring import ROOT, Places, write_table
 
 NAMES = ("startup", "accuracy", "inference", "step", "loader", "sweeps", "scale")
 
@@ -19,11 +19,8 @@ places = Places(arguments.data.absolute(), arguments.out.absolute(), arguments.g
 places.out.mkdir(parents=True, exist_ok=True)
 
 for name in arguments.names or NAMES:
-    lines = [f"## {name}", "", "| What | ssdc | Peer | Ratio |", "| --- | --- | --- | --- |"]
-    print("\n".join(lines), flush=True)
-    for row in importlib.import_module(f"benchmarks.{name}").measure(places):
-        lines.append(f"| {' | '.join(row)} |")
-        print(lines[-1], flush=True)
-    (places.out / f"{name}.md").write_text("\n".join(lines) + "\n")
+    # A child's peak memory starts at its parent's, so no benchmark may leave anything in the next one's process.
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        pool.apply(write_table, (name, places))
 tables = [path.read_text() for name in NAMES if (path := places.out / f"{name}.md").exists()]
 (places.out / "results.md").write_text("\n".join(tables))

@@ -1,5 +1,6 @@
 """Time commands and functions in turns, so that a noisy machine disturbs all of them alike."""
 
+import importlib
 import json
 import os
 import statistics
@@ -78,3 +79,12 @@ def in_turns(contenders, rounds):
 def compared(what, ours, peer, unit, higher_is_better=False):
     ratio = ours / peer if higher_is_better else peer / ours
     return Row(what, f"{ours:,.4g} {unit}", f"{peer:,.4g} {unit}", f"{ratio:.2f}x")
+
+
+def write_table(name, places):
+    lines = [f"## {name}", "", "| What | ssdc | Peer | Ratio |", "| --- | --- | --- | --- |"]
+    print("\n".join(lines), flush=True)
+    for row in importlib.import_module(f"benchmarks.{name}").measure(places):
+        lines.append(f"| {' | '.join(row)} |")
+        print(lines[-1], flush=True)
+    (places.out / f"{name}.md").write_text("\n".join(lines) + "\n")

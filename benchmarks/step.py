@@ -11,7 +11,7 @@ from ssdc.backends.choose import choose
 from ssdc.config.load import Request
 from ssdc.model.file import Progress
 from ssdc.train import setup
-from ssdc.train.loop import Trainer
+from ssdc.train.loop import Start, Trainer
 from ssdc.train.team import Team
 
 CASES = {"mobilenet": (16, 8), "vgg16_reduced": (8, 2)}  # batch and steps
@@ -20,7 +20,7 @@ CASES = {"mobilenet": (16, 8), "vgg16_reduced": (8, 2)}  # batch and steps
 def trainer_for(*words):
     settings = Request(words).settings()
     chosen, dataset = choose(settings), setup.load_dataset(settings)
-    return Trainer(setup.first_model(settings, dataset, None), Progress(), dataset, chosen, Team(chosen.devices))
+    return Trainer(Start(setup.first_model(settings, dataset, None), Progress(), dataset, chosen, Team(chosen.devices)))
 
 
 def ours(network, root, batch):

@@ -167,11 +167,12 @@ def detect(
 ) -> Iterator[Result]:
     """Yield the detections in each image or video frame of some files and folders."""
     from ssdc.deploy import detect
+    from ssdc.model.detector import SHOWN_THRESHOLD
 
     detector = load(model, *overrides)
     if threshold is None:
         stated = "detect.confidence_threshold" in Request(overrides).given
-        threshold = detector.settings.detect.confidence_threshold if stated else 0.5
+        threshold = detector.settings.detect.confidence_threshold if stated else SHOWN_THRESHOLD
     results = detect.detect(detector, [Path(path) for path in inputs], threshold, Path(draw) if draw else None)
     return detect.saving(results, detector.classes, Path(save), format) if save else results
 
@@ -275,5 +276,5 @@ def _network(request: Request) -> Network:
 
     dataset = setup.load_dataset(settings)
     compiled = setup.compile_for(replace(settings, num_classes=None) if request.config else settings, dataset)
-    classes = [label.name for record in dataset.splits["train"].records for label in record.labels]
+    classes = [label.name for label in dataset.splits["train"].labels()]
     return Network(compiled, setup.training_boxes(compiled.settings, dataset), classes)

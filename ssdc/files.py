@@ -67,9 +67,11 @@ def write(path: Path, content: str | bytes) -> None:
 
 def new_folder(stem: Path) -> Path:
     """Create and return the first of `stem`, `stem-2`, `stem-3`... that does not exist."""
-    for number in itertools.count(1):
-        folder = stem if number == 1 else stem.with_name(f"{stem.name}-{number}")
-        if not folder.exists():
-            folder.mkdir(parents=True)
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    folder, numbers = stem, itertools.count(2)
+    while True:
+        try:
+            folder.mkdir()  # of two runs that start together, only one can succeed here
             return folder
-    raise AssertionError
+        except FileExistsError:
+            folder = stem.with_name(f"{stem.name}-{next(numbers)}")

@@ -8,14 +8,11 @@ from ssdc.config.load import stored
 from ssdc.config.settings import Settings
 from ssdc.diagnostics import SsdcError
 
-CONFIG, METRICS, BEST, LAST, SWEEP = (
-    "config.yaml",
-    "metrics.jsonl",
-    "best.safetensors",
-    "last.safetensors",
-    "sweep.json",
-)
-OF_TRAINING = (METRICS, BEST, LAST)
+CONFIG = "config.yaml"
+METRICS = "metrics.jsonl"
+BEST = "best.safetensors"
+LAST = "last.safetensors"
+SWEEP = "sweep.json"
 
 
 def config_text(settings: Settings) -> str:
@@ -29,14 +26,16 @@ def check_free(settings: Settings, same_config: str | None = None) -> None:
     folder = Path(settings.out).expanduser()
     if any(path.is_file() for path in (folder, *folder.parents)):
         raise SsdcError("exists", "this is a file, not a folder", folder, help="choose another folder with out=DIR")
-    trained = any((folder / name).exists() for name in (*OF_TRAINING, SWEEP))
+    trained = any((folder / name).exists() for name in (METRICS, BEST, LAST, SWEEP))
     other = (folder / CONFIG).exists() and (folder / CONFIG).read_bytes() != (same_config or "").encode()
     if (trained or other) and not settings.overwrite:
-        resume = f"continue it with resume={folder}, " if (folder / METRICS).exists() else ""
-        message = "this folder holds another run"
-        raise SsdcError(
-            "exists", message, folder, help=f"choose another out, {resume}or replace it with overwrite=true"
-        )
+        raise taken(folder)
+
+
+def taken(folder: Path) -> SsdcError:
+    resume = f"continue it with resume={folder}, " if (folder / METRICS).exists() else ""
+    remedy = f"choose another out, {resume}or replace it with overwrite=true"
+    return SsdcError("exists", "this folder holds another run", folder, help=remedy)
 
 
 def folder_for(settings: Settings, parent: str) -> Path:

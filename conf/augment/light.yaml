@@ -7,4 +7,4 @@ distort:
   contrast_upper: 1.15
 jitter: {stretch: 0.1, shift: 0.08}  # the zoom follows from the data
 emit_constraint: {emit_type: MIN_OVERLAP, emit_overlap: 0.6}
-mirror: true
+mirror: auto

@@ -45,5 +45,16 @@ def project(boxes: np.ndarray, window: np.ndarray) -> np.ndarray:
     return ((boxes - [x1, y1, x1, y1]) / [x2 - x1, y2 - y1, x2 - x1, y2 - y1]).clip(0, 1)
 
 
+def locate(fractions: np.ndarray, window: np.ndarray) -> np.ndarray:
+    """The reverse of `project`."""
+    x1, y1, x2, y2 = window
+    return fractions * [x2 - x1, y2 - y1, x2 - x1, y2 - y1] + [x1, y1, x1, y1]
+
+
+def mirror(fractions: np.ndarray) -> np.ndarray:
+    x1, y1, x2, y2 = fractions.T
+    return np.column_stack([1 - x2, y1, 1 - x1, y2])
+
+
 def _extent(length: np.ndarray, plus_one: bool) -> np.ndarray:
     return np.where(length >= 0, length + 1, 0) if plus_one else np.maximum(length, 0)

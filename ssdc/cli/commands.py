@@ -10,7 +10,18 @@ from typer import Argument, Context, Exit, Option, Typer
 
 from ssdc import __version__, api
 from ssdc.cli import terminal, views
-from ssdc.cli.options import Config, ConfigDir, Json, Model, Multirun, Overrides, at_most, paths_and_overrides, sources
+from ssdc.cli.options import (
+    Config,
+    ConfigDir,
+    Json,
+    Model,
+    Multirun,
+    Overrides,
+    as_overrides,
+    at_most,
+    paths_and_overrides,
+    sources,
+)
 from ssdc.cli.terminal import print_json, print_table, say
 from ssdc.diagnostics import RunError
 from ssdc.ir.text import to_text
@@ -174,7 +185,7 @@ def import_(
 ) -> None:
     """Bring in an mxnet-ssd or SageMaker SSD model."""
     paths, overrides = paths_and_overrides(words)
-    overrides += [f"{key}={value}" for key, value in (("data_shape", data_shape), ("out", out)) if value]
+    overrides += as_overrides(data_shape=data_shape, out=out)
     names = classes if not classes or os.path.isfile(classes) else [name.strip() for name in classes.split(",")]
     symbol, params = at_most(paths, 2)
     imported = api.import_model(symbol or "", params, *overrides, classes=names)
@@ -192,9 +203,7 @@ def bench(
     json: Json = False,
 ) -> None:
     """Time preprocessing, the network and suppression."""
-    facts = api.bench(
-        model, *overrides or (), *[f"threads={threads}"] * bool(threads), batch_size=batch_size, image=image
-    )
+    facts = api.bench(model, *overrides or (), *as_overrides(threads=threads), batch_size=batch_size, image=image)
     print_json(facts) if json else views.timing(facts)
 
 
@@ -248,10 +257,10 @@ def _sweep(command: str, overrides: list[str] | None, config_dir: Path | None, c
     words = overrides or []
     kept = command != "inspect" or any(word.startswith("out=") for word in words)
     with nullcontext() if kept else tempfile.TemporaryDirectory() as scratch:
-        result = api.sweep(*words, *[f"out={scratch}"] * (not kept), command=command, **sources(config_dir, config))
+        result = api.sweep(*words, *as_overrides(out=scratch), command=command, **sources(config_dir, config))
     print_json([vars(trial) for trial in result.trials]) if json else views.sweep(result, kept)
     if result.failed:
-        shown = [f"{' '.join(map('='.join, trial.swept.items()))}: {trial.reason}" for trial in result.failed]
+        shown = [f"{trial.label}: {trial.reason}" for trial in result.failed]
         remedy = "each has a log.txt; the same command tries only these again" if kept else ""
         raise RunError(
             "trials-failed", f"{len(result.failed)} of {len(result.trials)} trials failed", shown=shown, help=remedy

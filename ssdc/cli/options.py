@@ -39,6 +39,10 @@ def paths_and_overrides(words: list[str] | None) -> tuple[list[Path], list[str]]
     return [Path(word) for word in words or () if not _is_override(word)], overrides
 
 
+def as_overrides(**flags: object) -> list[str]:
+    return [f"{key}={value}" for key, value in flags.items() if value is not None]
+
+
 def at_most(paths: list[Path], most: int) -> list[Path | None]:
     if paths[most:]:
         raise SsdcError("usage", f"`{paths[most]}` is neither expected nor of the form KEY=VALUE", help="see --help")

@@ -73,8 +73,10 @@ def silence() -> None:
 
 class _Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        warns = record.levelno >= logging.WARNING
-        say("warning: " * warns + record.getMessage(), "yellow" * warns, err)
+        if record.levelno >= logging.WARNING:
+            say(f"warning: {record.getMessage()}", "yellow", err)
+        else:
+            say(record.getMessage(), console=err)
 
 
 @contextmanager

@@ -10,6 +10,8 @@ from ssdc.cli.terminal import print_table, say
 from ssdc.diagnostics import count, listing
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from ssdc.deploy.detect import Result
     from ssdc.deploy.export import Exported
     from ssdc.sweep.job import Sweep
@@ -31,7 +33,10 @@ def network(facts: Facts) -> None:
                 _pair(level["stride"]),
                 " ".join(f"{size * height:.0f}" for size in level["sizes"]),
                 " ".join(map(_ratio, level["ratios"])),
-                *(level["anchors_per_cell"], level["anchors"], _short(level["parameters"]), _short(level["macs"])),
+                level["anchors_per_cell"],
+                level["anchors"],
+                _short(level["parameters"]),
+                _short(level["macs"]),
             ]
             for level in facts["levels"]
         ],
@@ -59,7 +64,7 @@ def layers(facts: Facts) -> None:
                 "x".join(map(str, row["shape"])),
                 _pair(row["stride"]),
                 _pair(row["receptive_field"]),
-                "yes" * row["tapped"],
+                "yes" if row["tapped"] else "",
             ]
             for row in facts["layers"]
         ],
@@ -151,7 +156,7 @@ def sweep(result: Sweep, kept: bool) -> None:
     from ssdc.sweep import results
 
     keys, front = results.swept_keys(result.trials), results.pareto_front(result.trials)
-    formats = {
+    formats: dict[str, Callable[[Any], object]] = {
         "map": "{:.3f}".format,
         "macs": _short,
         "parameters": _short,
@@ -165,8 +170,8 @@ def sweep(result: Sweep, kept: bool) -> None:
         [*keys, *(f">{headings.get(name, name.title())}" for name in shown), "Status"],
         [
             [
-                *(_rounded(trial.swept.get(key, "")) for key in keys),
-                *("" if trial.figures.get(name) is None else formats[name](trial.figures[name]) for name in shown),  # type: ignore[operator]
+                *(trial.shown(key) for key in keys),
+                *("" if trial.figures.get(name) is None else formats[name](trial.figures[name]) for name in shown),
                 "Pareto" if trial in front else trial.status,
             ]
             for trial in result.trials
@@ -180,12 +185,6 @@ def sweep(result: Sweep, kept: bool) -> None:
         say(f"To repeat it: {result.repeat(best)}")
 
 
-def _rounded(value: str) -> str:
-    return (
-        f"{float(value):.3g}" if len(value) > 10 and value.replace(".", "", 1).replace("e-", "", 1).isdigit() else value
-    )
-
-
 def _pair(pair: list[int]) -> str:
     return str(pair[0]) if pair[0] == pair[1] else f"{pair[0]}x{pair[1]}"
 
@@ -196,7 +195,7 @@ def _ratio(ratio: float) -> str:
 
 
 def _short(number: float) -> str:
-    scale, prefix = next(
-        (s, p) for s, p in ((1e9, "G"), (1e6, "M"), (1e3, "k"), (1, "")) if number >= 0.9995 * s or s == 1
-    )
-    return f"{number / scale:.3g} {prefix}"
+    for prefix, scale in {"G": 1e9, "M": 1e6, "k": 1e3}.items():
+        if round(number / scale, 3) >= 1:
+            return f"{number / scale:.3g} {prefix}"
+    return f"{number:.0f} "

@@ -14,11 +14,9 @@ Interpolation = Literal["LINEAR", "AREA", "NEAREST", "CUBIC", "LANCZOS4"]
 
 
 def _check_order(settings: object, key: str, low: str, high: str) -> None:
-    lowest, highest = getattr(settings, low), getattr(settings, high)
-    if lowest > highest:
-        raise SsdcError(
-            "out-of-range", f"{low} is {lowest}, above {high} at {highest}", key, help=f"set {key}.{high}={lowest}"
-        )
+    if settings and (lowest := getattr(settings, low)) > (highest := getattr(settings, high)):
+        message = f"{low} is {lowest}, above {high} at {highest}"
+        raise SsdcError("out-of-range", message, key, help=f"set {key}.{high}={lowest}")
 
 
 @dataclass(frozen=True)
@@ -121,14 +119,14 @@ class Augment:
     crop_size: Side | None = None
     crop_h: Side | None = None
     crop_w: Side | None = None
-    mirror: bool = False
+    mirror: Literal[False, True, "auto"] = False  # auto: unless the classes are ones that a mirror confuses
 
     def __post_init__(self) -> None:
-        for quality in ("contrast", "saturation") if self.distort else ():
-            _check_order(self.distort, "augment.distort", f"{quality}_lower", f"{quality}_upper")
+        _check_order(self.distort, "augment.distort", "contrast_lower", "contrast_upper")
+        _check_order(self.distort, "augment.distort", "saturation_lower", "saturation_upper")
         for name, sampler in self.batch_sampler.items():
-            for quality in ("scale", "aspect_ratio") if sampler else ():
-                _check_order(sampler, f"augment.batch_sampler.{name}", f"min_{quality}", f"max_{quality}")
+            _check_order(sampler, f"augment.batch_sampler.{name}", "min_scale", "max_scale")
+            _check_order(sampler, f"augment.batch_sampler.{name}", "min_aspect_ratio", "max_aspect_ratio")
 
     @property
     def crop(self) -> tuple[int, int] | None:

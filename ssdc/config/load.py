@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import yaml
 from hydra import compose, initialize_config_dir
@@ -16,7 +16,7 @@ from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from ssdc.config import overrides, yaml_files
+from ssdc.config import interpolation, overrides, yaml_files
 from ssdc.config.schema import plain, typed
 from ssdc.config.settings import Data, Settings
 from ssdc.diagnostics import SsdcError, first_line, suggest
@@ -54,10 +54,8 @@ class Request:
         if self.config:
             base = yaml_files.load(self.config)
         given = self.given
-        unchosen = [
-            f"~{group}" for group in ("network", "dataset", "recipe") if base is not None and group not in given
-        ]
-        values = self._compose(unchosen)
+        unchosen = [f"~{group}" for group in ("network", "dataset", "recipe") if group not in given]
+        values = self._compose([] if base is None else unchosen)
         if "search" in given or any(key.startswith("hydra/") for key in given):
             raise SsdcError("override", "sweepers and launchers run only in a sweep", help="add -m")
         if base is not None:
@@ -72,13 +70,7 @@ class Request:
         for group, choices in self.given.items():
             known = presets(group, *folders) if group in overrides.GROUPS and not _is_file(choices) else None
             if known is not None and not set(choices.split(",")) & set(known):
-                raise SsdcError(
-                    f"unknown-{group}",
-                    f"there is no {group} called `{choices}`",
-                    group,
-                    note=f"your own go in DIR/{group}/NAME.yaml, with --config-dir DIR",
-                    help=suggest(choices, known, group + "={}"),
-                )
+                raise _unknown_preset(group, choices, folders)
         quoted = ",".join(overrides.quote(f"file://{folder.absolute()}") for folder in folders)
         return [f"hydra.searchpath=[{quoted}]"] if folders else []
 
@@ -94,6 +86,7 @@ class Request:
     def _compose(self, more: list[str]) -> dict[str, Any]:
         with hydra_errors(), own_hydra(), initialize_config_dir(str(CONF), version_base="1.3"):
             config = compose("config", [*more, *self._for_hydra()])
+            interpolation.check_network(cast(dict[str, Any], OmegaConf.to_container(config)))
             values: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
         if "~network" not in more and isinstance(values.get("network"), dict):
             choice = self.given.get("network") or default_network()
@@ -137,7 +130,10 @@ def hydra_errors() -> Iterator[None]:
         yield
     except yaml.YAMLError as error:
         raise yaml_files.syntax_error(error) from None
-    except (HydraException, OmegaConfBaseException, ValueError, RecursionError) as error:
+    except RecursionError:
+        message = "a `defaults` list or a reference leads back to itself"
+        raise SsdcError("cycle", message, "network", help="start from another file than this one") from None
+    except (HydraException, OmegaConfBaseException, ValueError) as error:
         if "Ambiguous value" in str(error) or "multirun" in str(error):
             remedy = "add -m to sweep over the values, or write a list as [a,b]"
         else:
@@ -162,6 +158,18 @@ def _with_file_registered(word: str) -> str:
     return f"{group}={FROM_FILE}"
 
 
+def _unknown_preset(group: str, name: str, folders: list[Path]) -> SsdcError:
+    own = [path for folder in folders for path in (folder / group).glob("*.*")]
+    misnamed = [f"rename {path} to {name}.yaml" for path in own if path.name.partition(".")[0] == name]
+    return SsdcError(
+        f"unknown-{group}",
+        f"there is no {group} called `{name}`",
+        group,
+        note=f"your own go in DIR/{group}/NAME.yaml, with --config-dir DIR",
+        help=misnamed[0] if misnamed else suggest(name, presets(group, *folders), group + "={}"),
+    )
+
+
 def _check_folder(folder: Path) -> None:
     if not folder.is_dir():
         raise SsdcError("missing-file", "there is no such config folder", folder, help="check the path")
@@ -175,10 +183,8 @@ def _check_folder(folder: Path) -> None:
                     help=f"rename the file, for example to my_{path.name}",
                 )
             # From another package a file could set Hydra's `_target_` keys, and so run code.
-            if re.search(r"@\s*(package|_global_|hydra)", yaml_files.checked_text(path)) and group in (
-                "network",
-                "dataset",
-            ):
+            moves = re.search(r"@\s*(package|_global_|hydra)", yaml_files.checked_text(path))
+            if moves and group in ("network", "dataset"):
                 raise SsdcError("config", f"a {group} file may set only its own keys", path, help="remove the @package")
 
 

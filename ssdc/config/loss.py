@@ -48,31 +48,17 @@ class Loss:
     bp_inside: bool = False
 
     def __post_init__(self) -> None:
-        mining = self.mining_type != "NONE"
-        conflicts = [
-            (
-                mining and not self.share_location,
-                "share_location",
-                "mining needs one box per anchor",
-                "mining_type=NONE",
-            ),
-            (not mining and self.nms_param, "nms_param", "nothing is mined to suppress", "mining_type=MAX_NEGATIVE"),
-            (
-                not self.has_background and self.conf_loss_type == "SOFTMAX",
-                "background_label_id",
-                "a softmax needs a background class for its negatives",
-                "conf_loss_type=LOGISTIC",
-            ),
-            (
-                self.bp_inside and self.code_type == "CENTER_SIZE",
-                "bp_inside",
-                "bp_inside masks corners, and CENTER_SIZE does not encode corners",
-                "code_type=CORNER",
-            ),
-        ]
-        for found, key, reason, fix in conflicts:
-            if found:
-                raise SsdcError("conflict", reason, f"loss.{key}", help=f"set loss.{fix}")
+        def conflict(key: str, reason: str, fix: str) -> SsdcError:
+            return SsdcError("conflict", reason, f"loss.{key}", help=f"set loss.{fix}")
+
+        if self.mining_type != "NONE" and not self.share_location:
+            raise conflict("share_location", "mining needs one box per anchor", "mining_type=NONE")
+        if self.mining_type == "NONE" and self.nms_param:
+            raise conflict("nms_param", "nothing is mined to suppress", "mining_type=MAX_NEGATIVE")
+        if self.conf_loss_type == "SOFTMAX" and not self.has_background:
+            raise conflict("background_label_id", "a softmax needs a background class", "conf_loss_type=LOGISTIC")
+        if self.bp_inside and self.code_type == "CENTER_SIZE":
+            raise conflict("bp_inside", "bp_inside masks corners, and CENTER_SIZE encodes none", "code_type=CORNER")
 
     @property
     def has_background(self) -> bool:

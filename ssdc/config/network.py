@@ -11,6 +11,7 @@ Size = tuple[Side, Side]  # height, width
 Channels = Annotated[int, Range(1, limits.CHANNELS)]
 Lengths = Annotated[tuple[Positive, ...], NON_EMPTY]
 Table = dict[str, dict[str, Any]]
+ANCHOR_FORMS = ("sizes", "min_size", "boxes")
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import math
+import re
 from collections.abc import Callable, Mapping
 from functools import cache
 from types import NoneType, UnionType
@@ -220,8 +221,8 @@ def _scalar(hint: type, value: Any) -> Any:
         except (ValueError, ArithmeticError):
             pass
         raise Mismatch("a number", 1)
-    if hint is int and type(value) is float and value.is_integer():
-        return int(value)
+    if hint is int and re.fullmatch(r"-?[0-9]{1,15}(\.0)?", str(value)):
+        return int(float(value))
     if type(value) is hint:
         return value
     expected: dict[type, tuple[str, object]] = {

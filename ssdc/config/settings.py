@@ -83,10 +83,9 @@ class Train:
 
     def multipliers(self, role: str, in_backbone: bool) -> tuple[float, float]:
         """What the rate and the decay are multiplied by for a parameter, such as a `weight` or a `bias`."""
-        bias = self.backbone_bias_lr_mult if in_backbone else self.bias_lr_mult
-        rate = (self.backbone_lr_mult if in_backbone and self.backbone_lr_mult is not None else 1) * (
-            bias if role == "bias" else 1
-        )
+        rate = self.backbone_lr_mult if in_backbone and self.backbone_lr_mult is not None else 1
+        if role == "bias":
+            rate *= self.backbone_bias_lr_mult if in_backbone else self.bias_lr_mult
         return rate, {"weight": 1, "gamma": self.gamma_wd_mult, "scale": self.scale_wd_mult}.get(role, 0)
 
 

@@ -40,12 +40,27 @@ def checked_text(path: Path) -> str:
 def load(path: Path, as_text: bool = False) -> dict[str, Any]:
     """With `as_text` every scalar stays a string, so that a class called `no` or `007` stays as typed."""
     try:
-        content = yaml.load(checked_text(path), yaml.BaseLoader if as_text else yaml.SafeLoader)
+        loader = (yaml.BaseLoader if as_text else yaml.SafeLoader)(checked_text(path))
+        document = loader.get_single_node()
+        _refuse_repeated_keys(document, path)
+        content = document and loader.construct_document(document)
     except (yaml.YAMLError, ValueError) as error:
         raise syntax_error(error, path) from None
     if not isinstance(content, dict):
         raise SsdcError("syntax", "the file does not hold a table of keys", path, help="write it as `key: value` lines")
     return content
+
+
+def _refuse_repeated_keys(node: yaml.Node | None, path: Path) -> None:
+    """PyYAML would keep the last, and so lose a layer or a class in silence."""
+    if isinstance(node, yaml.MappingNode):
+        seen = set()
+        for key, value in node.value:
+            if (name := str(key.value)) in seen:
+                where = f"{path}:{key.start_mark.line + 1}"
+                raise SsdcError("syntax", f"the key `{name}` stands twice", where, help="rename or remove one")
+            seen.add(name)
+            _refuse_repeated_keys(value, path)
 
 
 def syntax_error(error: Exception, path: Path | str = "") -> SsdcError:
@@ -54,7 +69,7 @@ def syntax_error(error: Exception, path: Path | str = "") -> SsdcError:
         "syntax",
         f"the file is not valid YAML: {getattr(error, 'problem', error)}",
         f"{path or mark.name}:{mark.line + 1}" if mark else path,
-        help="check the brackets and quotes, and indent with spaces, not tabs",
+        help="check the brackets and quotes, and use plain spaces, not tabs or non-breaking ones",
     )
 
 
@@ -76,9 +91,9 @@ def dump(content: object, inline_below: int = 3) -> str:
     def marked(value: object, depth: int) -> object:
         if not isinstance(value, dict):
             return value
-        return (
-            _Inline(value) if depth >= inline_below else {key: marked(item, depth + 1) for key, item in value.items()}
-        )
+        if depth >= inline_below:
+            return _Inline(value)
+        return {key: marked(item, depth + 1) for key, item in value.items()}
 
     options: dict[str, Any] = {"sort_keys": False, "default_flow_style": None, "width": 120, "allow_unicode": True}
     return str(yaml.dump(marked(content, 0), Dumper=_Dumper, **options))

@@ -47,9 +47,8 @@ def report_shared_images(dataset: Dataset) -> None:
         if len({role for role, _ in group}) > 1:
             first: dict[bytes, tuple[str, Picture]] = {}
             for role, picture in group:
-                earlier_role, earlier = first.setdefault(
-                    hashlib.sha1(images.encoded(picture)).digest(), (role, picture)
-                )
+                digest = hashlib.sha1(images.encoded(picture)).digest()
+                earlier_role, earlier = first.setdefault(digest, (role, picture))
                 if earlier_role != role:
                     twin = "" if earlier == picture else f", as {earlier.path.name}"
                     problem = f"this {role} image is in {earlier_role} too{twin}, which flatters the score"
@@ -74,9 +73,8 @@ def _merged(records: list[Record], problems: list[Problem]) -> list[Record]:
         if earlier is not record:
             more = tuple(label for label in record.labels if label not in earlier.labels)
             merged[record.picture] = replace(earlier, labels=earlier.labels + more)
-            problems.append(
-                Problem(str(record.source), f"{record.picture} is listed again", "kept it once, with all its boxes")
-            )
+            action = "kept it once, with all its boxes"
+            problems.append(Problem(str(record.source), f"{record.picture} is listed again", action))
     return list(merged.values())
 
 

@@ -30,7 +30,7 @@ def convert(dataset: Dataset, to: str, out: Path, resize: int | None = None, shu
             "exists", "a copy inside the dataset would be read as part of it", out, help="choose a folder beside it"
         )
     target, taken = TARGETS[to], set[str]()
-    labels = [label for split in dataset.splits.values() for record in split.records for label in record.labels]
+    labels = [label for split in dataset.splits.values() for label in split.labels()]
     for flag in ("difficult", "crowd"):
         if flag not in target.holds_flags and (flagged := sum(getattr(label, flag) for label in labels)):
             instead = "difficult ones" if target.holds_flags else "ordinary ones"
@@ -39,11 +39,9 @@ def convert(dataset: Dataset, to: str, out: Path, resize: int | None = None, shu
     with files.replacing(out.absolute()) as folder:
         splits = {}
         for role, split in dataset.splits.items():
-            order = (
-                range(len(split.records))
-                if shuffle_seed is None
-                else np.random.default_rng(shuffle_seed).permutation(len(split.records))
-            )
+            order = np.arange(len(split.records))
+            if shuffle_seed is not None:
+                np.random.default_rng(shuffle_seed).shuffle(order)
             place = folder / target.image_folder.format(role=role)
             place.mkdir(parents=True, exist_ok=True)
             indices = progress.each(f"Writing {role}", len(order), order)
@@ -64,9 +62,9 @@ def _copied(record: Record, folder: Path, taken: set[str], resize: int | None) -
     # Other tools ignore EXIF rotation and know few formats, so only plain JPEG and PNG are copied as they are.
     if size != record.shape or not content.startswith((images.JPEG_START, b"\x89PNG")) or images.is_turned(picture):
         content = images.encode(cv2.resize(images.decode(picture), size[::-1], interpolation=cv2.INTER_AREA), suffix)
-    stem = base = picture.path.stem + ("" if picture.offset is None else f"_{len(taken):06}")
+    stem = picture.path.stem + ("" if picture.offset is None else f"_{len(taken):06}")
     while stem.casefold() in taken:
-        stem = base = f"{base}_{len(taken)}"
+        stem = f"{stem}_{len(taken)}"
     taken.add(stem.casefold())
     (path := folder / f"{stem}{suffix}").write_bytes(content)
     boxes = (record.fractions() * (size[::-1] * 2)).tolist()

@@ -9,7 +9,7 @@ from pathlib import Path
 from ssdc.config import limits
 from ssdc.config.settings import Data
 from ssdc.data import clean, layout, shapes
-from ssdc.data.records import Dataset, Split
+from ssdc.data.records import Dataset, Record
 from ssdc.data.tree import Tree
 from ssdc.data.validation import settle_validation
 from ssdc.diagnostics import SsdcError, count
@@ -43,7 +43,7 @@ def load(settings: Data, seed: int, roles: Sequence[str] = ("train", "val"), unt
     if "train" not in roles and "val" not in dataset.splits:
         dataset.splits = {"val": dataset.splits["train"]}
 
-    used = {label.name for split in dataset.splits.values() for record in split.records for label in record.labels}
+    used = {label.name for split in dataset.splits.values() for label in split.labels()}
     dataset.classes = list(dict.fromkeys([*reader.declared_classes(), *sorted(used, key=_natural)]))
     dataset.category_ids = reader.category_ids
     if len(dataset.classes) > limits.CLASSES:
@@ -85,18 +85,16 @@ def pinned(settings: Data) -> Data:
     def absolute(name: str | None) -> str | None:
         return os.path.abspath(name) if name and os.path.isfile(name) and not (root / name).exists() else name
 
-    files = {"train": absolute(settings.train), "val": absolute(settings.val), "names": absolute(settings.names)}
-    return replace(settings, root=str(root), **files)  # type: ignore[arg-type]
+    train, val, names = map(absolute, (settings.train, settings.val, settings.names))
+    return replace(settings, root=str(root), train=train, val=val, names=names)
 
 
 def as_one_class(dataset: Dataset) -> Dataset:
-    def renamed(split: Split) -> Split:
-        records = [
-            replace(r, labels=tuple(label._replace(name=AGNOSTIC_CLASS) for label in r.labels)) for r in split.records
-        ]
-        return replace(split, records=records)
+    def renamed(record: Record) -> Record:
+        return replace(record, labels=tuple(label._replace(name=AGNOSTIC_CLASS) for label in record.labels))
 
-    return replace(dataset, classes=[AGNOSTIC_CLASS], splits={role: renamed(s) for role, s in dataset.splits.items()})
+    splits = {role: replace(split, records=list(map(renamed, split.records))) for role, split in dataset.splits.items()}
+    return replace(dataset, classes=[AGNOSTIC_CLASS], splits=splits)
 
 
 def _refuse_empty(dataset: Dataset, role: str) -> None:

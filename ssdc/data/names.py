@@ -81,7 +81,8 @@ def _items(content: str) -> list[dict[str, str]]:
         double, single, bare = match.groups()
         if bare in ("{", "}"):
             depth, key = depth + (1 if bare == "{" else -1), None
-            items += [{}] * (depth == 1 and bare == "{")
+            if depth == 1 and bare == "{":
+                items.append({})
         elif depth == 1 and items and match.lastindex:
             value = bare or single or re.sub(r"\\(.)", r"\1", double or "")
             if key:

@@ -1,14 +1,13 @@
 """Work ahead on threads. OpenCV and NumPy release the GIL, and threads share one cache."""
 
 import atexit
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
 from multiprocessing import TimeoutError as Stalled
 from multiprocessing.pool import AsyncResult, ThreadPool
 from typing import TypeVar
-from weakref import WeakSet
 
 import cv2
 
@@ -18,7 +17,8 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 SECONDS_TO_FINISH = 10
-_handed_out: WeakSet[AsyncResult] = WeakSet()
+MOST_AT_WORK = 1024
+_permits = threading.Semaphore(MOST_AT_WORK)
 
 
 def prefetch(
@@ -31,11 +31,10 @@ def prefetch(
         return
     pending: deque[AsyncResult[Result]] = deque()
     # Unlike an executor's, a stalled thread of this pool cannot keep the process from ending.
-    with closing(ThreadPool(workers)) as pool:
+    with ThreadPool(workers) as pool:
         try:
             for job in jobs:
-                pending.append(pool.apply_async(work, (job,)))
-                _handed_out.add(pending[-1])
+                pending.append(pool.apply_async(_with_a_permit, (work, job)))
                 if len(pending) > max(ahead, workers):
                     yield pending.popleft().get(patience)
             while pending:
@@ -48,9 +47,14 @@ def prefetch(
             ) from None
 
 
+def _with_a_permit(work: Callable[[Job], Result], job: Job) -> Result:
+    with _permits:
+        return work(job)
+
+
 @atexit.register
-def _let_workers_finish() -> None:
+def _take_back_the_permits() -> None:
     """Python kills the threads that are left as it ends, and killing one inside OpenCV aborts the process."""
     deadline = time.monotonic() + SECONDS_TO_FINISH
-    for result in list(_handed_out):
-        result.wait(deadline - time.monotonic())
+    for _ in range(MOST_AT_WORK):
+        _permits.acquire(timeout=deadline - time.monotonic())

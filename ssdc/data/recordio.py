@@ -44,7 +44,8 @@ def pack(index: int, label: list[float], image: bytes) -> bytes:
     payload = HEADER.pack(len(label), 0, index, 0) + struct.pack(f"<{len(label)}f", *label) + image
     cuts, at = [-4], payload.find(MAGIC)
     while at >= 0:
-        cuts += [at] * (at % 4 == 0)
+        if at % 4 == 0:
+            cuts.append(at)
         at = payload.find(MAGIC, at + 1)
     parts = [payload[start + 4 : end] for start, end in zip(cuts, [*cuts[1:], len(payload)], strict=True)]
     kinds = [WHOLE] if len(parts) == 1 else [FIRST, *[MIDDLE] * (len(parts) - 2), LAST]

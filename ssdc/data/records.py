@@ -1,7 +1,7 @@
 """What every reader yields, and what a dataset is."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -80,6 +80,9 @@ class Split:
     @property
     def boxes(self) -> int:
         return sum(len(record.labels) for record in self.records)
+
+    def labels(self) -> Iterator[Label]:
+        return (label for record in self.records for label in record.labels)
 
 
 @dataclass

@@ -3,25 +3,22 @@
 import re
 import unicodedata
 from pathlib import Path
+from typing import Any
 
 from ssdc import files
 from ssdc.config import limits
 
 
-def number(text: object) -> float:
+def number(text: Any) -> float:
     """Takes a decimal comma, and digits grouped the other way. Raises ValueError."""
     try:
-        return float(text)  # type: ignore[arg-type]
+        return float(text)
     except (TypeError, OverflowError):
         raise ValueError(f"`{text}` is not a number") from None
     except ValueError:
         digits = re.sub(r"[\s'’]", "", unicodedata.normalize("NFKC", str(text))).replace("−", "-")
-    if "," in digits:
-        digits = (
-            digits.replace(",", "")
-            if digits.rfind(".") > digits.rfind(",")
-            else digits.replace(".", "").replace(",", ".")
-        )
+    grouping = "." if digits.rfind(",") > digits.rfind(".") else ","
+    digits = digits.replace(grouping, "").replace(",", ".")
     try:
         return float(digits)
     except ValueError:

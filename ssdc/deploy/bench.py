@@ -22,18 +22,21 @@ def bench(detector: Detector, batch_size: int = 1, image: Path | None = None) ->
         (record,) = shapes.generate(Data(train_images=1, val_images=1), 0).splits["val"].records
         pixels = cv2.resize(images.decode(record.picture), (640, 480))
     runs: list[list[float]] = []
-    while len(runs) < WARM_UP + FEWEST_RUNS or (
-        len(runs) < MOST_RUNS and sum(run[-1] for run in runs[WARM_UP:]) < SECONDS
-    ):
-        start = time.perf_counter()
-        inputs, views = zip(
-            *(detector.transform.for_testing(*Source.of(pixels)) for _ in range(batch_size)), strict=True
-        )
-        batch = np.stack(inputs)
-        prepared = time.perf_counter()
-        outputs = detector.predict(batch)
-        predicted = time.perf_counter()
-        detector.postprocess(outputs, views, SHOWN_THRESHOLD)
-        end = time.perf_counter()
-        runs.append([prepared - start, predicted - prepared, end - predicted, end - start])
-    return dict(zip(STAGES, (1000 * np.median(runs[WARM_UP:], axis=0)).round(3).tolist(), strict=True))
+    for _ in range(WARM_UP):
+        _seconds(detector, [pixels] * batch_size)
+    deadline = time.perf_counter() + SECONDS
+    while len(runs) < FEWEST_RUNS or (len(runs) < MOST_RUNS and time.perf_counter() < deadline):
+        runs.append(_seconds(detector, [pixels] * batch_size))
+    return dict(zip(STAGES, (1000 * np.median(runs, axis=0)).round(3).tolist(), strict=True))
+
+
+def _seconds(detector: Detector, photographs: list[np.ndarray]) -> list[float]:
+    start = time.perf_counter()
+    inputs, views = zip(*(detector.transform.for_testing(*Source.of(pixels)) for pixels in photographs), strict=True)
+    batch = np.stack(inputs)
+    prepared = time.perf_counter()
+    outputs = detector.predict(batch)
+    predicted = time.perf_counter()
+    detector.postprocess(outputs, views, SHOWN_THRESHOLD)
+    end = time.perf_counter()
+    return [prepared - start, predicted - prepared, end - predicted, end - start]

@@ -34,11 +34,8 @@ class Result:
         detections = [
             {"class": d.name, "score": round(d.score, 6), "box": [round(v, 2) for v in d.box]} for d in self.detections
         ]
-        return {
-            "image": str(self.image),
-            **({} if self.frame is None else {"frame": self.frame}),
-            "detections": detections,
-        }
+        frame = {} if self.frame is None else {"frame": self.frame}
+        return {"image": str(self.image), **frame, "detections": detections}
 
 
 def detect(
@@ -49,9 +46,9 @@ def detect(
     sources = _gather(inputs, draw_to)
     targets = _targets(list(sources), draw_to) if draw_to else {}
     stills = {path: source for path, source in sources.items() if source}
-    yield from _in_images(detector, stills, threshold, targets) if stills else ()
-    for path in sources:
-        yield from _in_video(detector, path, threshold, targets.get(path)) if path not in stills else ()
+    yield from _in_images(detector, stills, threshold, targets)
+    for video in (path for path in sources if path not in stills):
+        yield from _in_video(detector, video, threshold, targets.get(video))
     if notice := detector.cap_notice():
         log.warning("%s", notice)
 
@@ -89,11 +86,13 @@ def saving(
     stream: Iterator[Result], classes: list[str], folder: Path, format: results.ResultFormat
 ) -> Iterator[Result]:
     """Pass the results on, and write them all at the end."""
-    named = []
+    passed, named = [], []
     for result in stream:
-        name = result.image.stem + ("" if result.frame is None else f"_{result.frame:06}")
-        named.append((int(name) if format == "coco" and name.isdecimal() else name, result.found))
+        passed.append(result)
         yield result
+    for result, image in zip(passed, results.image_names([result.image for result in passed]), strict=True):
+        name = image if result.frame is None else f"{image}_{result.frame:06}"
+        named.append((int(name) if format == "coco" and name.isdecimal() else name, result.found))
     results.write(folder, format, named, classes, {})
 
 

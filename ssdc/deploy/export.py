@@ -27,7 +27,7 @@ def export(model: Model, source: Path, to: str, out: Path | None, int8: bool, ra
         raise SsdcError(
             "unknown-choice", f"`{to}` is not a format to export", "--to", help=suggest(to, EXPORTERS, "--to {}")
         )
-    stem = source.stem + "-int8" * int8
+    stem = f"{source.stem}-int8" if int8 else source.stem
     out = source.with_name(stem) if out is None else out / stem if out.is_dir() else out
     return EXPORTERS[to](model, out, int8, raw)
 

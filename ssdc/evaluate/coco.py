@@ -7,10 +7,9 @@ from ssdc.boxes.objects import Found
 from ssdc.data.records import Dataset
 from ssdc.data.writers import coco_annotations
 
-FIGURES = (
-    *("map", "map50", "map75", "map_small", "map_medium", "map_large"),
-    *("mar1", "mar10", "mar100", "mar_small", "mar_medium", "mar_large"),
-)
+PRECISIONS = ("map", "map50", "map75", "map_small", "map_medium", "map_large")
+RECALLS = ("mar1", "mar10", "mar100", "mar_small", "mar_medium", "mar_large")
+FIGURES = PRECISIONS + RECALLS
 
 
 def coco_figures(dataset: Dataset, found: Sequence[Found]) -> tuple[dict[str, float], dict[str, float]]:
@@ -23,9 +22,8 @@ def coco_figures(dataset: Dataset, found: Sequence[Found]) -> tuple[dict[str, fl
     records = dataset.splits["val"].records
     ids = [record.id if isinstance(record.id, int) else 0 for record in records]
     order = sorted(range(len(records)), key=ids.__getitem__)
-    truth = COCO(
-        coco_annotations([replace(records[at], id=None) for at in order], dataset.classes), print_function=quiet
-    )
+    renumbered = [replace(records[at], id=None) for at in order]
+    truth = COCO(coco_annotations(renumbered, dataset.classes), print_function=quiet)
     results = [
         {"image_id": image, "category_id": index + 1, "bbox": [x1, y1, x2 - x1, y2 - y1], "score": score}
         for image, at in enumerate(order, 1)

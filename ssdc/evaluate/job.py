@@ -49,7 +49,7 @@ def dataset_for(detector: Detector) -> Dataset:
 
 
 def relabelled(dataset: Dataset, classes: list[str]) -> Dataset:
-    present = {label.name for record in dataset.splits["val"].records for label in record.labels}
+    present = {label.name for label in dataset.splits["val"].labels()}
     unknown = sorted(present - set(classes))
     if len(unknown) == len(present):
         message = f"the model knows none of this data's classes ({listing(unknown)})"
@@ -71,9 +71,9 @@ def evaluate_file(path: Path, settings: Settings) -> tuple[Evaluation, Dataset]:
 
 
 def save(evaluation: Evaluation, dataset: Dataset, folder: Path, format: results.ResultFormat) -> None:
-    names = [record.picture.path.stem if record.id is None else record.id for record in evaluation.records]
-    if format != "coco":
-        names = [record.picture.path.stem for record in evaluation.records]
+    ids = [record.id for record in evaluation.records if record.id is not None]
+    has_ids = format == "coco" and len(set(ids)) == len(evaluation.records)
+    names: Sequence[int | str] = ids if has_ids else results.record_names(evaluation.records)
     results.write(folder, format, zip(names, evaluation.found, strict=True), evaluation.names, dataset.category_ids)
     files.write(folder / "evaluation.json", json.dumps(evaluation.to_json(), indent=2))
     write_plots(evaluation, folder)

@@ -3,7 +3,8 @@
 import json
 import logging
 import math
-from collections.abc import Iterable, Mapping, Sequence
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import quote
@@ -13,7 +14,7 @@ import numpy as np
 from ssdc import files
 from ssdc.boxes.objects import Found
 from ssdc.config import limits
-from ssdc.data.records import Dataset
+from ssdc.data.records import Dataset, Record
 from ssdc.diagnostics import SsdcError, count
 
 log = logging.getLogger(__name__)
@@ -25,24 +26,28 @@ def read(path: Path, dataset: Dataset) -> tuple[list[Found], np.ndarray]:
     """The detections of each validation image, and the order that puts them all back as the file has them."""
     records = dataset.splits["val"].records
     images: dict[str, int] = {}
-    for key in (lambda r: r.picture.path.stem, lambda r: r.picture.path.name, lambda r: str(r.picture), lambda r: r.id):
-        images |= {str(key(record)): index for index, record in enumerate(records) if key(record) is not None}
+    paths = [record.picture.path for record in records]
+    for names in ([path.name for path in paths], paths, record_names(records), [record.id for record in records]):
+        images |= {str(name): index for index, name in enumerate(names) if name is not None}
     ids = dataset.category_ids or {name: index + 1 for name, index in dataset.class_index.items()}
     classes = {str(id): dataset.class_index[name] for name, id in ids.items()}
+
+    def class_of(entry: dict[str, Any]) -> int | None:
+        return dataset.class_index.get(entry["class"]) if "class" in entry else classes.get(str(entry["category_id"]))
 
     rows, strangers = [], 0
     try:
         for entry in _entries(files.read_json(path, limits.LABEL_TABLE_MB)):
-            image = images.get(str(entry["image_id"]), images.get(Path(str(entry["image_id"])).name))
+            image = next((images[name] for name in _spellings(str(entry["image_id"])) if name in images), None)
             if image is None:
                 message = f"the image `{entry['image_id']}` is not in the split `{dataset.splits['val'].name}`"
                 raise SsdcError("mismatch", message, path, help="name the split that was detected on with dataset.val")
-            known = (
-                dataset.class_index.get(entry["class"]) if "class" in entry else classes.get(str(entry["category_id"]))
-            )
+            known = class_of(entry)
             x, y, width, height = entry["bbox"]
-            strangers += known is None
-            rows += [(image, known, entry["score"], x, y, x + width, y + height)] * (known is not None)
+            if known is None:
+                strangers += 1
+            else:
+                rows.append((image, known, entry["score"], x, y, x + width, y + height))
         table = np.array(rows, float).reshape(-1, 7)
         if not np.isfinite(table).all():
             raise ValueError
@@ -56,6 +61,21 @@ def read(path: Path, dataset: Dataset) -> tuple[list[Found], np.ndarray]:
     by_image = np.argsort(table[:, 0], kind="stable")
     groups = np.split(table[by_image], np.searchsorted(table[by_image, 0], np.arange(1, len(records))))
     return [Found(group[:, 3:], group[:, 1].astype(int), group[:, 2]) for group in groups], np.argsort(by_image)
+
+
+def image_names(paths: Sequence[Path]) -> list[str]:
+    """Each image's stem or, if two files share one, its path from the folder that holds them all."""
+    if len({path.stem for path in paths}) == len(set(paths)):
+        return [path.stem for path in paths]
+    common = os.path.commonpath([os.path.abspath(path) for path in paths])
+    return [Path(os.path.relpath(path, common)).as_posix() for path in paths]
+
+
+def record_names(records: Sequence[Record]) -> list[str]:
+    """The images of a .rec file are told apart by where they start."""
+    names = image_names([record.picture.path for record in records])
+    offsets = [record.picture.offset for record in records]
+    return [name if offset is None else f"{name}_{offset}" for name, offset in zip(names, offsets, strict=True)]
 
 
 def write(
@@ -86,6 +106,12 @@ def write(
         for name, lines in zip(classes, by_class, strict=True):
             safe = "".join(quote(letter, safe="") if letter in '/\\%:*?"<>|\0\n' else letter for letter in name)
             files.write(folder / f"{VOC_PREFIX}{safe}.txt", "".join(lines))
+
+
+def _spellings(image: str) -> Iterator[str]:
+    yield image
+    yield os.path.abspath(image)
+    yield os.path.basename(image)
 
 
 def _corners(box: list[float]) -> str:

@@ -47,10 +47,10 @@ def score(dataset: Dataset, found: Sequence[Found], settings: Eval, order: np.nd
     """`found` has an entry for each validation image. `order` breaks ties in score, where image order should not."""
     records = dataset.splits["val"].records
     truth = [replace(dataset.objects(record), boxes=record.pixel_boxes()) for record in records]
-    order = slice(None) if order is None else order  # type: ignore[assignment]
-    outcomes = np.concatenate([judge(*image, settings) for image in zip(found, truth, strict=True)])[order]
-    classes = np.concatenate([image.classes for image in found])[order]
-    scores = np.concatenate([image.scores for image in found])[order]
+    rows = slice(None) if order is None else order
+    outcomes = np.concatenate([judge(*image, settings) for image in zip(found, truth, strict=True)])[rows]
+    classes = np.concatenate([image.classes for image in found])[rows]
+    scores = np.concatenate([image.scores for image in found])[rows]
     counted = np.concatenate([objects.classes[~ignored(objects, settings)] for objects in truth])
 
     curves = {

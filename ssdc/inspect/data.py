@@ -17,27 +17,24 @@ from ssdc.diagnostics import count, listing
 from ssdc.passes import fit
 from ssdc.passes.pipeline import taps_on_offer
 from ssdc.pictures import draw
-from ssdc.train.defaults import with_zoom
+from ssdc.train.defaults import with_augmentation
 from ssdc.train.setup import training_boxes
 
 
 def check(dataset: Dataset, settings: Settings) -> dict[str, Any]:
     graph, boxes = taps_on_offer(settings), training_boxes(settings, dataset)
     stride, shorter = fit.finest_stride(graph), (geometry.sides(boxes) * graph.size[::-1]).min(axis=1)
-    counts = {
-        role: Counter(label.name for r in split.records for label in r.labels) for role, split in dataset.splits.items()
-    }
+    counts = {role: Counter(label.name for label in split.labels()) for role, split in dataset.splits.items()}
+    smallest, median, largest = np.quantile(shorter, [0, 0.5, 1]).round(1).tolist()
     problems = list(dataset.problems)
     if small := int((shorter < stride).sum()):
         side = min(max(fit.side_for_small_boxes(graph, boxes), 32 * (max(graph.size) // 32 + 1)), limits.INPUT_SIDE)
         problem = f"at this input size, the finest stride ({stride} px) is longer than {count(small, 'training box')}"
-        problems.append(
-            Problem(str(dataset.root), problem, f"kept them; data_shape={side} or a finer tap would help find them")
-        )
+        action = f"kept them; data_shape={side} or a finer tap would help find them"
+        problems.append(Problem(str(dataset.root), problem, action))
     if untaught := [name for name in dataset.classes if not counts["train"][name]]:
-        problems.append(
-            Problem(str(dataset.root), f"no training box is of {listing(untaught)}", "kept them in the class list")
-        )
+        problem = f"no training box is of {listing(untaught)}"
+        problems.append(Problem(str(dataset.root), problem, "kept them in the class list"))
     return {
         "format": dataset.format,
         "classes": dataset.classes,
@@ -56,16 +53,16 @@ def check(dataset: Dataset, settings: Settings) -> dict[str, Any]:
             "data_shape": list(graph.size),
             "finest_stride": stride,
             "below_finest_stride": small,
-            **dict(
-                zip(("smallest", "median", "largest"), np.quantile(shorter, [0, 0.5, 1]).round(1).tolist(), strict=True)
-            ),
+            "smallest": smallest,
+            "median": median,
+            "largest": largest,
         },
         "problems": [problem._asdict() for problem in problems],
     }
 
 
 def preview(dataset: Dataset, settings: Settings, path: Path, images: int) -> None:
-    single = replace(with_zoom(settings, dataset), train=replace(settings.train, batch_size=1, accumulate=1))
+    single = replace(with_augmentation(settings, dataset), train=replace(settings.train, batch_size=1, accumulate=1))
     loader, tiles = Loader(dataset, single), []
     batches = itertools.chain.from_iterable(loader.epoch(epoch, len) for epoch in itertools.count(1))
     for batch in itertools.islice(batches, images):

@@ -21,9 +21,8 @@ def plot_anchors(inspection: Inspection, path: Path) -> None:
     with figure(path, 11, 5, panels=2) as (image, sizes):
         if inspection.boxes is not None:
             boxes = np.random.default_rng(0).permutation(inspection.boxes)[:MOST_POINTS]
-            sizes.scatter(
-                *(geometry.sides(boxes) * (width, height)).T, s=5, color="0.7", linewidths=0, label=" training boxes"
-            )
+            sides = geometry.sides(boxes) * (width, height)
+            sizes.scatter(*sides.T, s=5, color="0.7", linewidths=0, label=" training boxes")
         for index, level in enumerate(graph.levels):
             grid = level.grid
             cells = grid.anchors().reshape(*grid.cells, -1, 4) * ((width, height) * 2)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from ssdc.config.network import Network, Tap
+from ssdc.config.network import ANCHOR_FORMS, Network, Tap
 from ssdc.config.schema import spell, typed
 from ssdc.diagnostics import SsdcError, nearest, suggest
 from ssdc.ir.expand import Expansion, Fields, Reference, Source
@@ -80,10 +80,8 @@ def _level(network: Network, entry: str, ends: dict[str, str], names: Collection
             note=(f"the nearest are {', '.join(close)}; " if close else "") + "`ssdc inspect --layers` lists them all",
             help=(f"use network.taps.{close[0]}={tap} in its place, or " if close else "") + f"drop it with {key}=null",
         )
-    shared = {name: value for name, value in network.tap_defaults.items() if name != "size_range"}
-    if any(network.taps[entry].get(form) is not None for form in ("sizes", "min_size", "boxes")):
-        shared = {
-            name: value for name, value in shared.items() if name not in ("sizes", "min_size", "max_size", "boxes")
-        }
+    has_anchors = any(network.taps[entry].get(form) is not None for form in ANCHOR_FORMS)
+    left_out = ("size_range", "max_size", *ANCHOR_FORMS) if has_anchors else ("size_range",)
+    shared = {name: value for name, value in network.tap_defaults.items() if name not in left_out}
     fields = Fields.at("network.tap_defaults", shared) | Fields.at(key, network.taps[entry])
     return Level(entry, source, typed(Tap, fields.values, key, lambda name: fields.keys.get(name, f"{key}.{name}")))

@@ -91,10 +91,8 @@ class Expansion:
             entry_key = f"{key}.{entry}"
             if entry in scope.maps[0]:
                 raise SsdcError("name-clash", f"the key `{entry}` is already taken", entry_key, help="rename it")
-            inner = replace(call, entry=call.entry or entry_key)
-            above = scope[entry] = self._entry(
-                entry, Fields.at(entry_key, table[entry]), entry_key, above, scope, inner
-            )
+            own, inner = Fields.at(entry_key, table[entry]), replace(call, entry=call.entry or entry_key)
+            above = scope[entry] = self._entry(entry, own, entry_key, above, scope, inner)
         return above
 
     def _entry(self, entry: str, own: Fields, key: str, above: list[Source], scope: Scope, call: Call) -> list[Source]:
@@ -182,6 +180,9 @@ class Expansion:
         for name, value in given.arguments().items():
             if name not in taken and name != "i":
                 raise unknown_key(given.keys[name], value, [*sorted(taken - {"i", "n"}), *STRUCTURE])
+        if max(len(str(value)) for value in given.values.values()) > limits.ARGUMENT_CHARACTERS:
+            message = f"a name or an argument of `{op}` is over {limits.ARGUMENT_CHARACTERS:,} characters"
+            raise SsdcError("limit", message, key, help="shorten it")
         inner = replace(call, arguments=given, blocks=(*call.blocks, op))
         return self._table(block, f"network.blocks.{op}", above, scope.new_child({"input": above}), inner)
 

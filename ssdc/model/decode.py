@@ -28,11 +28,8 @@ def detections(offsets: np.ndarray, scores: np.ndarray, codec: Codec, settings: 
     boxes = codec.decode(offsets.reshape(len(offsets), -1, 4)[rows, slot], rows)
     found = Found(boxes.clip(0, 1) if settings.clip else boxes, classes, scores[classes + first_class, rows])
 
-    groups = (
-        [np.arange(len(found))]
-        if settings.force_suppress
-        else [np.flatnonzero(classes == c) for c in np.unique(classes)]
-    )
+    rivalry = np.zeros_like(classes) if settings.force_suppress else classes
+    groups = [np.flatnonzero(rivalry == group) for group in np.unique(rivalry)]
     survivors = [group[suppress(found.boxes[group], settings.nms_threshold, settings.eta)] for group in groups]
     kept = np.sort(np.concatenate([np.empty(0, int), *survivors]))
     most = cap(settings.keep_top_k)

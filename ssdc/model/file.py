@@ -42,9 +42,8 @@ class Progress:
 def describe(settings: Settings, classes: list[str]) -> dict[str, str]:
     values = stored(settings)
     entries = {"format_version": FORMAT_VERSION, "classes": classes, **{key: values.pop(key) for key in OWN_KEYS}}
-    return {"ssdc_version": __version__} | {
-        key: json.dumps(value) for key, value in (entries | {"settings": values}).items()
-    }
+    entries["settings"] = values
+    return {"ssdc_version": __version__} | {key: json.dumps(value) for key, value in entries.items()}
 
 
 def described(metadata: Mapping[str, str], path: Path) -> tuple[Settings, list[str]]:
@@ -60,10 +59,8 @@ def described(metadata: Mapping[str, str], path: Path) -> tuple[Settings, list[s
         raise SsdcError("newer-model", message, path, help="upgrade ssdc")
     with blamed_on(path):
         values = json.loads(metadata["settings"]) | {key: json.loads(metadata[key]) for key in OWN_KEYS}
-        settings, classes = (
-            typed(Settings, values, ""),
-            list(convert(tuple[str, ...], json.loads(metadata["classes"]), "classes")),
-        )
+        settings = typed(Settings, values, "")
+        classes = list(convert(tuple[str, ...], json.loads(metadata["classes"]), "classes"))
         if len(classes) != settings.num_classes:
             raise ValueError(f"it names {len(classes)} classes and predicts {settings.num_classes}")
         return settings, classes

@@ -1,5 +1,6 @@
 """Sort the levels and give each its grid of anchors."""
 
+import itertools
 import math
 from dataclasses import replace
 
@@ -7,12 +8,11 @@ import numpy as np
 
 from ssdc.boxes.anchors import Grid, Priors
 from ssdc.config import limits
-from ssdc.config.network import Network, Tap
+from ssdc.config.network import ANCHOR_FORMS, Network, Tap
 from ssdc.config.schema import Positive, convert, spell
 from ssdc.diagnostics import SsdcError
 from ssdc.ir.graph import Graph, Level
 
-FORMS = ("sizes", "min_size", "boxes")
 SIZE_RANGE_START = 0.1
 CAFFE_VARIANCE = (0.1, 0.1, 0.1, 0.1)
 
@@ -52,7 +52,7 @@ def grid_of(level: Level, graph: Graph) -> Grid:
 
 
 def _priors(tap: Tap, key: str, height: int) -> tuple[Priors, ...]:
-    given = [form for form in FORMS if getattr(tap, form) is not None]
+    given = [form for form in ANCHOR_FORMS if getattr(tap, form) is not None]
     if len(given) > 1:
         message = f"a tap gives its anchors in one form, and this one has {' and '.join(given)}"
         raise SsdcError("two-forms", message, key, help=f"unset one, as in {key}.{given[0]}=null")
@@ -103,9 +103,9 @@ def _with_size_range(levels: list[Level], size_range: object) -> list[Level]:
         message = f"expected 0 < low < high < 1, found {spell(size_range)}"
         raise SsdcError("out-of-range", message, key, help=f"for example, {key}=[0.2,0.9]")
     edges = [SIZE_RANGE_START, *np.linspace(low, high, len(levels) - 1).tolist(), high + SIZE_RANGE_START]
-    return [
-        level
-        if any(getattr(level.tap, form) for form in FORMS)
-        else replace(level, tap=replace(level.tap, sizes=(edges[index], edges[index + 1])))
-        for index, level in enumerate(levels)
-    ]
+
+    def sized(tap: Tap, sizes: tuple[float, float]) -> Tap:
+        return tap if any(getattr(tap, form) for form in ANCHOR_FORMS) else replace(tap, sizes=sizes)
+
+    pairs = zip(levels, itertools.pairwise(edges), strict=True)
+    return [replace(level, tap=sized(level.tap, sizes)) for level, sizes in pairs]

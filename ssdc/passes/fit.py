@@ -19,10 +19,7 @@ CLUSTER_COUNTS = (8, 12, 18, 27)
 CELLS_ACROSS = (2.2, 3.3)  # an anchor should span this many strides, or objects slip between its neighbours
 CONTEXT = 1.3  # a level sees an object whole if its receptive field is this many times as long
 SAMPLE = 3000
-ANCHOR_KEYS = (
-    *("sizes", "min_size", "max_size", "boxes", "ratios", "aspect_ratio", "flip", "size_range", "clip"),
-    *("step", "step_h", "step_w", "offset", "img_size", "img_h", "img_w"),
-)
+OUTLAST_FITTING = ("name", "optional", "normalize", "fix_scale", "interm_layer", "variance")  # of a tap's keys
 
 
 def covered(levels: Iterable[Level], boxes: np.ndarray) -> np.ndarray:
@@ -45,11 +42,7 @@ def fit_anchors(network: Network, graph: Graph, boxes: np.ndarray, augmented: np
         sides = np.unique(np.exp(_k_means(log_sides, clusters)).round(1), axis=0)
         for cells_across in CELLS_ACROSS:
             taps = _place(sides, graph, cells_across)
-            levels = [
-                replace(level, tap=typed(Tap, taps[level.entry], "")) for level in graph.levels if level.entry in taps
-            ]
-            levels = [replace(level, grid=grid_of(level, graph)) for level in levels]
-            coverage = covered(levels, boxes).mean()
+            coverage = covered(_levels(taps, graph), boxes).mean()
             # More anchors cost time, so a later candidate has to be clearly better.
             if coverage >= best_coverage + (0 if best is network else 0.01):
                 best, best_coverage = _with_taps(network, taps), coverage
@@ -66,6 +59,11 @@ def side_for_small_boxes(graph: Graph, boxes: np.ndarray) -> int:
     """The input side at which nine boxes in ten are large enough for the finest tap on offer."""
     shorter = np.quantile(geometry.sides(boxes).min(axis=1), 0.1)
     return 32 * math.ceil(2.5 * finest_stride(graph) / shorter / 32)
+
+
+def _levels(taps: dict[str, dict[str, Any]], graph: Graph) -> list[Level]:
+    levels = [replace(level, tap=typed(Tap, taps[level.entry], "")) for level in graph.levels if level.entry in taps]
+    return [replace(level, grid=grid_of(level, graph)) for level in levels]
 
 
 def _k_means(points: np.ndarray, clusters: int) -> np.ndarray:
@@ -123,7 +121,7 @@ def _centred_grid(level: Level, graph: Graph) -> dict[str, Any]:
 
 def _with_taps(network: Network, fitted: dict[str, dict[str, Any]]) -> Network:
     def without_anchors(tap: dict[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in tap.items() if name not in ANCHOR_KEYS}
+        return {name: value for name, value in tap.items() if name in OUTLAST_FITTING}
 
     # A tap that got no boxes stays, as an optional one, so that the network can be fitted again.
     taps: dict[str, Any] = {

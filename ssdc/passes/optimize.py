@@ -41,9 +41,8 @@ def embed_input(graph: Graph, weights: Weights, normalization: Input) -> tuple[G
         "data.scaled_moving_var": np.full(3, 1 - scaling.eps),
     }
     nodes = [*steps, *(rewired(node, {INPUT: steps[-1].name}) for node in rest)]
-    return infer_shapes(graph.with_nodes(nodes)), weights | {
-        name: value.astype(np.float32) for name, value in added.items()
-    }
+    weights = weights | {name: value.astype(np.float32) for name, value in added.items()}
+    return infer_shapes(graph.with_nodes(nodes)), weights
 
 
 def freeze_statistics(graph: Graph, names: Collection[str]) -> Graph:

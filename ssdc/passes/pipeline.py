@@ -67,9 +67,8 @@ def fit_network(settings: Settings, boxes: np.ndarray, augmented: np.ndarray) ->
 def taps_on_offer(settings: Settings) -> Graph:
     """The graph with its shapes and, where anchors are to be fitted, its optional taps too."""
     network, whole = _written(settings.network, settings.size)
-    return _tapped(
-        whole, [level for level in whole.levels if network.fit_anchors or has_head(level.tap)], settings.network
-    )
+    levels = [level for level in whole.levels if network.fit_anchors or has_head(level.tap)]
+    return _tapped(whole, levels, settings.network)
 
 
 def all_layers(settings: Settings) -> Graph:

@@ -36,8 +36,7 @@ def claim(command: str, request: Request, fixed: dict[str, str]) -> Path:
         for lock in folder.glob(f"*/{LOCK}"):
             shutil.rmtree(lock.parent)
     elif other or folder.is_file():
-        remedy = "choose another out, or replace it with overwrite=true"
-        raise SsdcError("exists", "this folder holds another run", folder, help=remedy)
+        raise runs.taken(folder)
     words = [word for word in request.words if overrides.split(word)[0] not in ("out", "overwrite")]
     files.write(folder / runs.SWEEP, json.dumps(mark | {"words": words}, indent=2))
     return folder.absolute()

@@ -40,9 +40,9 @@ class Plan:
     def gpus(self) -> list[str]:
         """The GPUs that are listed, or for a plain `gpu` all that there are."""
         device = self.fixed.get("device", "cpu")
-        return (
-            [f"gpu:{index}" for index in range(host.gpu_count())] if device == "gpu" else re.findall(r"gpu:\d+", device)
-        )
+        if device == "gpu":
+            return [f"gpu:{index}" for index in range(host.gpu_count())]
+        return re.findall(r"gpu:\d+", device)
 
     @property
     def side_by_side(self) -> int:

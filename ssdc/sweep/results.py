@@ -27,6 +27,15 @@ class Trial:
     reason: str = ""
     figures: dict[str, Any] = field(default_factory=dict)
 
+    def shown(self, key: str) -> str:
+        """A swept value for people, who do not need all the digits that a search draws."""
+        value = self.swept.get(key, "")
+        return f"{float(value):.3g}" if len(value) > 10 and NUMBER.fullmatch(value) else value
+
+    @property
+    def label(self) -> str:
+        return " ".join(f"{key}={self.shown(key)}" for key in self.swept)
+
 
 def record(trial: Trial, sweep: Path) -> None:
     files.write(Path(trial.folder, RECORD), json.dumps(asdict(trial), indent=2))
@@ -80,9 +89,8 @@ def plot(trials: list[Trial], path: Path) -> None:
             axes.tick_params(axis="x", labelrotation=30)
         if front:
             row[-1].scatter([trial.figures["macs"] / 1e9 for trial in trials], scores, color="0.7")
-            row[-1].step(
-                [t.figures["macs"] / 1e9 for t in front], [t.figures["map"] for t in front], "o-", where="post"
-            )
+            costs = [trial.figures["macs"] / 1e9 for trial in front]
+            row[-1].step(costs, [trial.figures["map"] for trial in front], "o-", where="post")
             row[-1].set(xlabel="GMACs", ylabel="mAP", title="Pareto front")
 
 

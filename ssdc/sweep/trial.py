@@ -65,7 +65,7 @@ class Runner:
             results.record(trial, self.folder)
         score = f"mAP {trial.figures['map']:.3f}" if trial.figures.get("map") is not None else "done"
         outcome = score if trial.status == "ok" else f"failed: {trial.reason}"
-        print(f"Trial {folder.name}  {' '.join(map('='.join, swept.items()))}  {outcome}", file=sys.stderr, flush=True)
+        print(f"Trial {folder.name}  {trial.label}  {outcome}", file=sys.stderr, flush=True)
         return trial
 
     def _attempt(self, folder: Path, swept: dict[str, str], share: dict[str, str]) -> Trial:
@@ -87,12 +87,8 @@ class Runner:
         if child.returncode:
             return Trial(str(folder), swept, "failed", _reason(child.returncode, lines))
         figures = json.loads(output)
-        return Trial(
-            str(folder),
-            swept,
-            "ok",
-            figures={name: figures[name] for name in (*results.FIGURES, "model") if name in figures},
-        )
+        kept = {name: figures[name] for name in (*results.FIGURES, "model") if name in figures}
+        return Trial(str(folder), swept, "ok", figures=kept)
 
     @contextmanager
     def share(self) -> Iterator[dict[str, str]]:
@@ -117,7 +113,7 @@ class Runner:
 def _reason(status: int, log: list[str]) -> str:
     if status < 0:
         name = signal.Signals(-status).name
-        return f"killed by {name}" + ", most likely for lack of memory" * (name == "SIGKILL")
+        return f"killed by {name}, most likely for lack of memory" if name == "SIGKILL" else f"killed by {name}"
     return next((line for line in log if line.startswith("error")), log[-1] if log else f"exit status {status}")
 
 

@@ -1,6 +1,8 @@
 """The settings that follow from the data's size and boxes when they are left unset."""
 
+import logging
 import math
+import re
 from collections import defaultdict
 from dataclasses import replace
 
@@ -8,7 +10,9 @@ import numpy as np
 
 from ssdc.config.settings import Detect, Settings, Train
 from ssdc.data.records import Dataset, Record
-from ssdc.diagnostics import SsdcError
+from ssdc.diagnostics import SsdcError, listing
+
+log = logging.getLogger(__name__)
 
 # Each pair is for starting from nothing, and from trained weights.
 RATE = {"adamw": (0.004, 0.0015), "sgd": (0.01, 0.002)}
@@ -20,6 +24,7 @@ STEPS_AN_EPOCH = 125  # a batch grows only while an epoch keeps this many
 FEWEST_EPOCHS, MOST_EPOCHS = 8, 80
 EVALUATION_SHARE = 0.25
 LEAST_ZOOM, MOST_ZOOM = 0.2, 0.45
+SMALLEST_ALPHABET = 10
 
 
 def settled(settings: Settings, dataset: Dataset, from_weights: bool, devices: int) -> Settings:
@@ -38,18 +43,25 @@ def settled(settings: Settings, dataset: Dataset, from_weights: bool, devices: i
     return replace(settings, train=train, detect=_with_caps(settings.detect, records))
 
 
-def with_zoom(settings: Settings, dataset: Dataset) -> Settings:
-    """Zoom as widely as the objects of a class vary in size. Where size tells classes apart, more would mislead."""
-    jitter = settings.augment.jitter
-    if jitter is None or jitter.zoom is not None:
-        return settings
-    log_sizes = defaultdict(list)
-    for record in dataset.splits["train"].records:
-        for name, (x1, y1, x2, y2), *_ in record.labels:
-            log_sizes[name].append(math.log((x2 - x1) * (y2 - y1) / math.prod(record.shape)) / 2)
-    spread = np.concatenate([np.subtract(sizes, np.mean(sizes)) for sizes in log_sizes.values()]).std()
-    zoom = round(min(max(float(spread), LEAST_ZOOM), MOST_ZOOM), 2)
-    return replace(settings, augment=replace(settings.augment, jitter=replace(jitter, zoom=zoom)))
+def with_augmentation(settings: Settings, dataset: Dataset) -> Settings:
+    augment = settings.augment
+    if augment.jitter and augment.jitter.zoom is None:
+        augment = replace(augment, jitter=replace(augment.jitter, zoom=_zoom(dataset.splits["train"].records)))
+    if augment.mirror == "auto":
+        if handed := handed_classes(dataset.classes):
+            log.info("Not mirroring the images, which could confuse %s; augment.mirror=true would", listing(handed))
+        augment = replace(augment, mirror=not handed)
+    return replace(settings, augment=augment)
+
+
+def handed_classes(classes: list[str]) -> list[str]:
+    """The classes whose names say that a mirror image is something else: left and right, and characters."""
+    words = {name: re.findall("[A-Z]?[a-z]+|[A-Z]+", name) for name in classes}
+    sided = [name for name in classes if {"left", "right"} & set(map(str.casefold, words[name]))]
+    characters = [name for name in classes if len(name) == 1]
+    # A few single letters, or numbers that go on past 9, are only ids.
+    is_an_alphabet = len(characters) >= SMALLEST_ALPHABET and "10" not in classes
+    return characters + sided if is_an_alphabet else sided
 
 
 def check_batch(train: Train, devices: int) -> None:
@@ -57,6 +69,16 @@ def check_batch(train: Train, devices: int) -> None:
         message = f"a batch of {train.batch} does not divide into {parts}: one for each device and accumulation"
         remedy = f"set train.batch_size={parts * math.ceil(train.batch / parts)}"
         raise SsdcError("conflict", message, "train.batch_size", help=remedy)
+
+
+def _zoom(records: list[Record]) -> float:
+    """As wide as the objects of a class vary in size. Where size tells classes apart, more would mislead."""
+    log_sizes = defaultdict(list)
+    for record in records:
+        for name, (x1, y1, x2, y2), *_ in record.labels:
+            log_sizes[name].append(math.log((x2 - x1) * (y2 - y1) / math.prod(record.shape)) / 2)
+    spread = np.concatenate([np.subtract(sizes, np.mean(sizes)) for sizes in log_sizes.values()]).std()
+    return round(min(max(float(spread), LEAST_ZOOM), MOST_ZOOM), 2)
 
 
 def _with_batch(train: Train, images: int, from_weights: bool, devices: int) -> Train:

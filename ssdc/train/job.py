@@ -1,7 +1,8 @@
 """A training run from start to finish: new, fine-tuned or resumed."""
 
 import logging
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -21,9 +22,9 @@ from ssdc.train import setup
 from ssdc.train.defaults import check_batch
 from ssdc.train.folder import History
 from ssdc.train.freezing import what_learns
-from ssdc.train.loop import Trainer
+from ssdc.train.loop import Start, Trainer
 from ssdc.train.request import settings_for
-from ssdc.train.team import Team, launched_size, spawn, team_of
+from ssdc.train.team import Team, is_spawned, launched_size, spawn, team_of
 
 log = logging.getLogger(__name__)
 
@@ -58,30 +59,48 @@ def train(request: Request, started: float) -> Run:
         if not settings.resume:
             runs.check_free(settings)
         dataset = setup.load_dataset(settings)
-        _summarise(dataset)
+        if not is_spawned():  # the parent has said all this
+            _summarise(dataset)
         devices = max(team.size, len(chosen.devices))
         model, done = _model(settings, dataset, earlier, devices)
         check_batch(model.settings.train, devices)
-        spawns = chosen.name == "torch" and len(team.devices) > 1
-        if spawns:  # no trainer is built here to refuse a bad pattern before anything is written
-            what_learns(model.graph, model.settings)
+        train_by = _in_children if chosen.name == "torch" and len(team.devices) > 1 else _in_this_process
         try:
-            trainer = None if spawns else Trainer(model, done, dataset, chosen, team)
-            folder = _folder(settings, team)
-            _announce(model, chosen, folder, done)
-            with run_folder.held(folder) if team.leads else nullcontext():
-                if team.leads:
-                    run_folder.begin(folder, model.settings, done.history)
-                if trainer:
-                    trainer.run(folder, started)
+            folder, history = train_by(Start(model, done, dataset, chosen, team), started)
         except MemoryError:
             raise _out_of_memory(model.settings) from None
-        if trainer:
-            _plot(trainer, dataset, folder, team)
-        else:
-            spawn(folder, settings)
-    history = trainer.history if trainer else file.load_progress(folder / runs.LAST).history
     return Run(folder, history, model.graph.macs(), model.graph.parameter_count())
+
+
+def _in_this_process(start: Start, started: float) -> tuple[Path, History]:
+    trainer = Trainer(start)
+    with _begun(start) as folder:
+        trainer.run(folder, started)
+    _plot(trainer, start.dataset, folder, start.team)
+    return folder, trainer.history
+
+
+def _in_children(start: Start, started: float) -> tuple[Path, History]:
+    """Set the run up, and let a process for each device resume it."""
+    what_learns(start.model.graph, start.model.settings)  # refuses a bad pattern before anything is written
+    with _begun(start) as folder:
+        pass
+    spawn(folder, start.model.settings)
+    return folder, file.load_progress(folder / runs.LAST).history
+
+
+@contextmanager
+def _begun(start: Start) -> Iterator[Path]:
+    """The run's folder, which the leading process holds and has written the config to."""
+    folder = _folder(start.model.settings, start.team)
+    if not is_spawned():
+        _announce(start.model, start.chosen, folder, start.done)
+    if not start.team.leads:
+        yield folder
+        return
+    with run_folder.held(folder):
+        run_folder.begin(folder, start.model.settings, start.done.history)
+        yield folder
 
 
 def _model(settings: Settings, dataset: Dataset, earlier: Model | None, devices: int) -> tuple[Model, Progress]:
@@ -98,7 +117,7 @@ def _folder(settings: Settings, team: Team) -> Path:
     if settings.resume:
         return Path(settings.resume)
     team.gather(None)  # every process has checked the folder before the leader writes to it
-    return Path(team.gather(runs.folder_for(settings, "runs") if team.leads else None)[0])
+    return team.from_leader(lambda: runs.folder_for(settings, "runs"))
 
 
 def _summarise(dataset: Dataset) -> None:
@@ -115,8 +134,11 @@ def _announce(model: Model, chosen: Chosen, folder: Path, done: Progress) -> Non
     settings, graph = model.settings, model.graph
     log.info(
         "Network: %s at %dx%d, %s, %.1f M parameters, %.2f GMACs",
-        *(settings.network.name, *settings.size, count(len(graph.anchors()), "anchor")),
-        *(graph.parameter_count() / 1e6, graph.macs() / 1e9),
+        settings.network.name,
+        *settings.size,
+        count(len(graph.anchors()), "anchor"),
+        graph.parameter_count() / 1e6,
+        graph.macs() / 1e9,
     )
     verb = f"Resuming after epoch {len(done.history)} of" if done.history else "Training"
     place = ", ".join(settings.device)
@@ -128,9 +150,7 @@ def _plot(trainer: Trainer, dataset: Dataset, folder: Path, team: Team) -> None:
         run_folder.plot_history(folder, trainer.history)
     if "val" in dataset.splits:
         # After a resume the best epoch may lie before it.
-        evaluation = trainer.best or trainer.evaluate(
-            team.gather(file.load(folder / runs.BEST) if team.leads else None)[0]
-        )
+        evaluation = trainer.best or trainer.evaluate(team.from_leader(lambda: file.load(folder / runs.BEST)))
         if team.leads:
             write_plots(evaluation, folder)
 

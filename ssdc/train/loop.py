@@ -3,8 +3,9 @@
 import logging
 import math
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,14 +33,24 @@ log = logging.getLogger(__name__)
 SECONDS_BETWEEN_READINGS = 0.25  # reading a loss makes the host wait for a GPU
 
 
-@dataclass
-class Step:
+class Start(NamedTuple):
+    """What a run starts from, or goes on from."""
+
+    model: Model
+    done: Progress
+    dataset: Dataset
+    chosen: Chosen
+    team: Team
+
+
+class Step(NamedTuple):
     terms: Terms
     records: list[Record]
 
 
 class Trainer:
-    def __init__(self, model: Model, done: Progress, dataset: Dataset, chosen: Chosen, team: Team) -> None:
+    def __init__(self, start: Start) -> None:
+        model, done, dataset, chosen, team = start
         settings, train = model.settings, model.settings.train
         assert train.epochs
         self.model, self.history = model, list(done.history)
@@ -53,9 +64,8 @@ class Trainer:
         graph, trained = what_learns(model.graph, settings)
         graph, weights = for_training(graph, model.weights, settings.input, trained)
         # A frozen convolution may have had its batch norm folded in; the stored weights stay as they were.
-        self._changing = {*trained, *(name for name, p in graph.parameters().items() if p.is_statistic)} & set(
-            model.weights
-        )
+        statistics = {name for name, parameter in graph.parameters().items() if parameter.is_statistic}
+        self._changing = (trained.keys() | statistics) & model.weights.keys()
         plan = Plan(
             graph=graph,
             weights=weights,
@@ -75,10 +85,7 @@ class Trainer:
         while len(self.history) < self._epochs and not self._has_stalled():
             epoch = len(self.history) + 1
             line = {"epoch": epoch, "seconds": 0, "loss": self.train_epoch(epoch)}
-            learnt = {name: value for name, value in self.learner.weights().items() if name in self._changing}
-            if not all(np.isfinite(value).all() for value in learnt.values()):
-                raise self._diverged("the weights are", [])
-            self.model = replace(self.model, weights=self.model.weights | learnt)
+            self.model = self._as_trained()
             evaluation = None
             if "val" in self._dataset.splits and (epoch % (self._train.eval_every or 1) == 0 or epoch == self._epochs):
                 evaluation = self.evaluate(self.model)
@@ -89,16 +96,7 @@ class Trainer:
                 self.best = evaluation
             if self._team.leads:
                 run_folder.save_epoch(folder, self.model, Progress(self.history, self.learner.optimizer_state()))
-            scored = f"  mAP {line['map']:.3f}" if evaluation else ""
-            log.info(
-                "Epoch %*d/%d  loss %.3f%s  %.0f s",
-                len(str(self._epochs)),
-                epoch,
-                self._epochs,
-                line["loss"],
-                scored,
-                line["seconds"],
-            )
+            log.info("%s", self._summary(line))
         if len(self.history) < self._epochs:
             log.info("Stopped early: %d evaluations brought no better mAP", self._train.patience)
 
@@ -127,11 +125,21 @@ class Trainer:
 
     def evaluate(self, model: Model) -> Evaluation:
         records, team = self._dataset.splits["val"].records, self._team
-        shares = team.gather(
-            run_on(Detector.of(model, self._chosen), records[team.rank :: team.size], self._loader.cache.decode)
-        )
+        own = records[team.rank :: team.size]
+        shares = team.gather(run_on(Detector.of(model, self._chosen), own, self._loader.cache.decode))
         found = [shares[index % team.size][index // team.size] for index in range(len(records))]
         return score(self._dataset, found, model.settings.eval)
+
+    def _as_trained(self) -> Model:
+        learnt = {name: value for name, value in self.learner.weights().items() if name in self._changing}
+        if not all(np.isfinite(value).all() for value in learnt.values()):
+            raise self._diverged("the weights are", [])
+        return replace(self.model, weights=self.model.weights | learnt)
+
+    def _summary(self, line: dict[str, float]) -> str:
+        epoch = f"{line['epoch']:{len(str(self._epochs))}}/{self._epochs}"
+        scored = f"  mAP {line['map']:.3f}" if "map" in line else ""
+        return f"Epoch {epoch}  loss {line['loss']:.3f}{scored}  {line['seconds']:.0f} s"
 
     def _targets(self, images: list[Objects]) -> Targets:
         return Targets.join([self._loss.targets(objects) for objects in images])

@@ -11,10 +11,9 @@ from ssdc.model import file
 from ssdc.model.file import Model
 from ssdc.train.folder import resumed
 
-FREE_ON_RESUME = (
-    *("backend", "device", "threads", "train.epochs", "train.patience", "train.lr", "train.accumulate"),
-    *("train.eval_every", "train.workers", "train.cache_mb", "train.stall_seconds", "train.precision", "train.compile"),
-)
+OF_THE_MACHINE = ("accumulate", "workers", "cache_mb", "stall_seconds", "precision", "compile")
+OF_THE_SCHEDULE = ("epochs", "patience", "lr", "eval_every")
+FREE_ON_RESUME = ("backend", "device", "threads", *(f"train.{key}" for key in OF_THE_MACHINE + OF_THE_SCHEDULE))
 
 
 def settings_for(request: Request) -> tuple[Settings, Model | None]:
@@ -41,11 +40,10 @@ def _resuming(request: Request) -> Settings:
     # The command that began the run may be typed again; what it may not do is change the run.
     chosen = {"network": settings.network.name, "dataset": settings.dataset.format, "recipe": settings.recipe}
     for key in given.keys() - {*FREE_ON_RESUME, "resume", "dataset.root", "out", "init"}:
-        same = (
-            chosen[key] == given[key]
-            if key in chosen
-            else request.keeping((*FREE_ON_RESUME, key)).settings() == settings
-        )
+        if key in chosen:
+            same = chosen[key] == given[key]
+        else:
+            same = request.keeping((*FREE_ON_RESUME, key)).settings() == settings
         if not same:
             remedy = "leave it out, or start a new run from this one with init=MODEL"
             raise SsdcError("conflict", f"a run keeps its `{key}` when it resumes", key, help=remedy)

@@ -14,7 +14,7 @@ from ssdc.diagnostics import SsdcError, listing
 from ssdc.model.file import Model
 from ssdc.passes import fit
 from ssdc.passes.pipeline import POOR_COVERAGE, Compiled, compile_network, fit_network
-from ssdc.train.defaults import settled, with_zoom
+from ssdc.train.defaults import settled, with_augmentation
 from ssdc.train.weights import starting_weights
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ def compile_for(settings: Settings, dataset: Dataset) -> Compiled:
         message = f"the data has {len(dataset.classes)} classes, not {settings.num_classes}: {listing(dataset.classes)}"
         raise SsdcError("conflict", message, "num_classes", help="set num_classes=null, and it follows from the data")
     settings = replace(settings, num_classes=len(dataset.classes), dataset=datasets.pinned(settings.dataset))
-    settings = with_zoom(settings, dataset)
+    settings = with_augmentation(settings, dataset)
     if settings.network.fit_anchors:
         augmented = Transform(settings).sample_boxes(dataset.splits["train"].records)
         settings = fit_network(settings, training_boxes(settings, dataset), augmented)

@@ -8,13 +8,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ssdc import host, processes
 from ssdc.backends.choose import Chosen
 from ssdc.backends.protocol import Device
 from ssdc.config.settings import Settings
 from ssdc.diagnostics import RunError, SsdcError
+
+SPAWNED = "SSDC_SPAWNED"
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,13 @@ class Team:
     def leads(self) -> bool:
         """One process writes the files."""
         return self.rank == 0
+
+    def from_leader(self, make: Callable[[], Value]) -> Value:
+        return self.gather(make() if self.leads else None)[0]
+
+
+def is_spawned() -> bool:
+    return SPAWNED in os.environ
 
 
 def launched_size() -> int:
@@ -54,7 +64,7 @@ def spawn(folder: Path, settings: Settings) -> None:
     size = len(settings.device)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port), "WORLD_SIZE": str(size)}
+    shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port), "WORLD_SIZE": str(size), SPAWNED: "1"}
     arguments = ["train", f"resume={folder}", f"threads={max(1, host.thread_count(settings.threads) // size)}"]
     children = [
         processes.start(arguments, shared | {"RANK": str(rank), "LOCAL_RANK": str(rank)}, stdout=subprocess.DEVNULL)

@@ -86,6 +86,19 @@ def test_bipartite_matching_is_greedy_with_stable_ties(seed):
     assert match(candidates, boxes, None)[0].tolist() == wanted.tolist()
 
 
+@for_all(SEEDS, st.integers(1, 120))
+def test_crowded_images_match_as_by_a_search_of_all_pairs(seed, count):
+    rng = np.random.default_rng(seed)
+    corners = (rng.integers(0, 28, (size, 2)) for size in (300, count))  # a coarse grid, for many ties
+    candidates, boxes = (np.hstack([at, at + rng.integers(2, 5, at.shape)]) / 32 for at in corners)
+    overlaps = geometry.iou(candidates, boxes)
+    wanted = np.where(overlaps.max(axis=1) >= 0.3, overlaps.argmax(axis=1), -1)
+    while overlaps.max() > 0:
+        row, column = np.unravel_index(overlaps.argmax(), overlaps.shape)
+        wanted[row], overlaps[row], overlaps[:, column] = column, 0, 0
+    assert match(candidates, boxes, 0.3)[0].tolist() == wanted.tolist()
+
+
 @vectors("nms")
 def test_suppression(given, expected, tolerance):
     scores = np.array(given["scores"])

@@ -70,6 +70,42 @@ def test_bad_folders_are_refused(content, code):
     assert error_of(api.compile, "network=x", config_dir="conf").code == code
 
 
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        (OWN + "  stage2: {sizes: .1}", "syntax"),
+        (OWN + "name: ${oc.env:HOME}", "config"),
+        (
+            "blocks:\n  b0: x\n" + "".join(f"  b{n + 1}: ${{.b{n}}}${{network.blocks.b{n}}}\n" for n in range(40)),
+            "limit",
+        ),
+        (
+            "backbone: {a: {op: b0}}\nblocks:\n"
+            + "".join(f"  b{n}: {{a: {{op: b{n + 1}, name: {'<name>' * 99}}}}}\n" for n in range(9)),
+            "limit",
+        ),
+    ],
+    ids=["a repeated key", "the environment", "references that multiply", "names that multiply"],
+)
+def test_a_network_file_that_would_lose_leak_or_explode_is_refused(text, code):
+    write_tree(".", {"x.yaml": text})
+    assert error_of(api.compile, "network=x.yaml").code == code
+
+
+def test_a_network_may_quote_numbers_and_refer_to_other_keys():
+    write_tree(
+        ".", {"x.yaml": "defaults: [tiny, _self_]\ndata_shape: '96'\ntaps:\n  stage5:\n    sizes: ${..stage3.sizes}"}
+    )
+    first, _, last = api.compile("network=x.yaml").to_json()["levels"]
+    assert (first["height"], first["sizes"]) == (12, last["sizes"])
+
+
+def test_a_file_that_hydra_cannot_see_or_finish_is_named():
+    write_tree("conf", {"network/x.yml": OWN, "network/loop.yaml": "defaults: [loop]"})
+    assert "rename conf/network/x.yml" in error_of(api.compile, "network=x", config_dir="conf").help
+    assert error_of(api.compile, "network=loop", config_dir="conf").code == "cycle"
+
+
 def test_a_missing_search_path_is_an_error():
     assert error_of(settings_of, "hydra.searchpath=[file://nowhere]").code == "missing-file"
 

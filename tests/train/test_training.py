@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +30,9 @@ def logged(folder):
 
 
 def interrupted(words, how):
-    process = subprocess.Popen([*SSDC, "train", *words, "out=broken"], stderr=subprocess.PIPE, text=True)
+    hear_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background jobs ignore it
+    command = [*SSDC, "train", *words, "out=broken"]
+    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=hear_ctrl_c)
     while not logged("broken") and process.poll() is None:
         time.sleep(0.005)
     process.send_signal(how)

@@ -26,6 +26,7 @@ class MxLearner:
         self._plan = plan
         self._batch = plan.slice_size // len(plan.devices)
         self._requests = dict.fromkeys(plan.trained, "add" if plan.settings.accumulate > 1 else "write")
+        self._features = _frozen_frontier(plan.graph, plan)
         self._stems: list[Any] = []
         self._executors = [self._bind(device) for device in plan.devices]
         self._gradients = {name: [e.grad_dict[name] for e in self._executors] for name in plan.trained}
@@ -36,14 +37,15 @@ class MxLearner:
             for name in plan.trained
             for key in (f"{name}.{slot}" for slot in state_slots(plan.settings))
         }
-        self._store = mx.kv.create("device" if home.device_type == "gpu" else "local") if plan.devices[1:] else None
-        for name, gradients in self._gradients.items() if self._store else ():
-            self._store.init(name, gradients[0])  # type: ignore[union-attr]
+        self._store = None
+        if len(plan.devices) > 1:
+            self._store = mx.kv.create("device" if home.device_type == "gpu" else "local")
+            for name, gradients in self._gradients.items():
+                self._store.init(name, gradients[0])
 
     def _bind(self, device: Device) -> Any:
         """The frozen start of the network gets an executor of its own, fused and with nothing kept for gradients."""
         plan, graph = self._plan, self._plan.graph
-        self._features = _frozen_frontier(graph, plan)
         stem = drop_unused(Graph(graph, self._features))
         self._stems.append(bind(symbol_json(stem), plan.weights, device, {INPUT: (self._batch, *graph[INPUT].shape)}))
         shapes = {name: (self._batch, *graph[name].shape) for name in self._features}
@@ -57,9 +59,8 @@ class MxLearner:
         offsets, logits = self._outputs(2)
         with np.errstate(all="ignore"):  # the trainer reports a loss that is not finite
             terms, gradients = self._plan.loss(offsets, logits, targets)
-        for executor, device, *shares in zip(
-            self._executors, self._plan.devices, *map(self._shares, gradients), strict=True
-        ):
+        by_device = zip(*map(self._shares, gradients), strict=True)
+        for executor, device, shares in zip(self._executors, self._plan.devices, by_device, strict=True):
             executor.backward([mx.nd.array(share, context(device)) for share in shares])
         return terms
 
@@ -89,7 +90,9 @@ class MxLearner:
                     weight *= 1 - lr * decay
                 spread = math.sqrt(1 - ADAM_BETA2**step)
                 mx.nd.adam_update(
-                    *(weight, gradient, *state),
+                    weight,
+                    gradient,
+                    *state,
                     lr=lr * spread / (1 - settings.momentum**step),
                     beta1=settings.momentum,
                     beta2=ADAM_BETA2,

@@ -16,8 +16,13 @@ log = logging.getLogger(__name__)
 # The operators know only the SSD300 value of these. The first group changes what the outputs mean.
 FIXED_MEANING = ("code_type", "encode_variance_in_target", "share_location", "conf_loss_type", "background_label_id")
 FIXED_TRAINING = (
-    *("use_prior_for_matching", "use_difficult_gt", "ignore_crowds", "ignore_cross_boundary_bbox"),
-    *("min_negatives", "nms_param", "bp_inside"),
+    "use_prior_for_matching",
+    "use_difficult_gt",
+    "ignore_crowds",
+    "ignore_cross_boundary_bbox",
+    "min_negatives",
+    "nms_param",
+    "bp_inside",
 )
 FIXED_DETECTION = ("eta", "best_class_only")
 
@@ -39,8 +44,10 @@ def warn_of_dropped(loss: Loss | None, detect: Detect | None) -> None:
     dropped = [f"detect.{key}" for key in FIXED_DETECTION if detect and getattr(detect, key) != getattr(Detect, key)]
     if loss:
         dropped += [f"loss.{key}" for key in FIXED_TRAINING if getattr(loss, key) != getattr(Loss, key)]
-        dropped += ["loss.mining_type"] * (loss.mining_type == "HARD_EXAMPLE")
-        dropped += ["loss.normalization"] * (loss.mining_type == "NONE" and loss.normalization == "VALID")
+        if loss.mining_type == "HARD_EXAMPLE":
+            dropped.append("loss.mining_type")
+        if loss.mining_type == "NONE" and loss.normalization == "VALID":
+            dropped.append("loss.normalization")
     if dropped:
         log.warning("MXNet's multibox operators cannot express %s, so the symbol goes without", ", ".join(dropped))
 
@@ -59,7 +66,9 @@ def train_symbol(graph: Graph, loss: Loss, detect: Detect, recipe: Train | None 
     target = emit(
         "_contrib_MultiBoxTarget",
         "multibox_target",
-        *(heads.anchors, writer.variable("label"), heads.logits),
+        heads.anchors,
+        writer.variable("label"),
+        heads.logits,
         overlap_threshold=loss.overlap_threshold if loss.match_type == "PER_PREDICTION" else 0,
         ignore_label=-1,
         negative_mining_ratio=loss.neg_pos_ratio if mining else -1,
@@ -85,7 +94,8 @@ def train_symbol(graph: Graph, loss: Loss, detect: Detect, recipe: Train | None 
     probabilities = emit(
         "SoftmaxOutput",
         "cls_prob",
-        *(heads.logits, classes),
+        heads.logits,
+        classes,
         ignore_label=-1,
         use_ignore=True,
         multi_output=True,
@@ -122,9 +132,8 @@ def _heads(writer: SymbolWriter) -> Heads:
     anchors = writer.concatenate("anchors_flat", [_priors(writer, level) for level in levels], axis=1)
     variance, rescale = levels[0].grid.variance, None
     if any(level.grid.variance != variance for level in levels):
-        rescale = writer.concatenate(
-            "variance_ratio", [_variance_ratio(writer, level, variance) for level in levels], axis=1
-        )
+        ratios = [_variance_ratio(writer, level, variance) for level in levels]
+        rescale = writer.concatenate("variance_ratio", ratios, axis=1)
     return Heads(
         emit("Flatten", "multibox_loc_pred", offsets),
         emit("transpose", "multibox_cls_pred", logits, axes=(0, 2, 1)),
@@ -170,13 +179,15 @@ def _variance_ratio(writer: SymbolWriter, level: Level, common: tuple[float, ...
 
 
 def _detection(writer: SymbolWriter, heads: Heads, probabilities: Symbol, detect: Detect) -> Symbol:
-    offsets = (
-        writer.emit("broadcast_mul", "loc_rescaled", heads.offsets, heads.rescale) if heads.rescale else heads.offsets
-    )
+    offsets = heads.offsets
+    if heads.rescale:
+        offsets = writer.emit("broadcast_mul", "loc_rescaled", offsets, heads.rescale)
     return writer.emit(
         "_contrib_MultiBoxDetection",
         "detection",
-        *(probabilities, offsets, heads.anchors),
+        probabilities,
+        offsets,
+        heads.anchors,
         threshold=detect.confidence_threshold,
         nms_threshold=detect.nms_threshold,
         nms_topk=detect.top_k or -1,

@@ -62,10 +62,8 @@ class SymbolWriter(Lowering[Symbol]):
     def conv(self, node: Node, op: ops.Convolution, source: Symbol) -> Symbol:
         filters, groups = op.filters_and_groups(self.graph.source_shape(node))
         window = {"kernel": op.kernel, "stride": op.stride, "pad": op.pad, "dilate": op.dilate}
-        inputs = [source, *self._parameters(node)]
-        return self.emit(
-            "Convolution", node.name, *inputs, **window, num_filter=filters, num_group=groups, no_bias=not op.bias
-        )
+        weights = {"num_filter": filters, "num_group": groups, "no_bias": not op.bias}
+        return self.emit("Convolution", node.name, source, *self._parameters(node), **window, **weights)
 
     depthwise = conv
 
@@ -106,9 +104,8 @@ class SymbolWriter(Lowering[Symbol]):
             self.emit("Flatten", f"{name}_flat", self.emit("transpose", f"{name}_cells", source, axes=(0, 2, 3, 1)))
             for name, source in zip(node.inputs, maps, strict=True)
         ]
-        return self.emit(
-            "Reshape", node.name, self.concatenate(f"{node.name}_flat", flat, axis=1), shape=(0, -1, op.width)
-        )
+        joined = self.concatenate(f"{node.name}_flat", flat, axis=1)
+        return self.emit("Reshape", node.name, joined, shape=(0, -1, op.width))
 
     def columns(self, node: Node, op: ops.Columns, table: Symbol) -> Symbol:
         return self.emit("slice_axis", node.name, table, axis=2, begin=op.start, end=op.stop)

@@ -66,12 +66,7 @@ class OnnxWriter(Lowering[str]):
 
     def conv(self, node: Node, op: ops.Convolution, source: str) -> str:
         _, groups = op.filters_and_groups(self.graph.source_shape(node))
-        window: dict[str, Any] = {
-            "kernel_shape": op.kernel,
-            "strides": op.stride,
-            "pads": op.pad * 2,
-            "dilations": op.dilate,
-        }
+        window = _window(op, pads=op.pad * 2, dilations=op.dilate)
         return self._emit("Conv", source, *self._parameters(node), name=node.name, group=groups, **window)
 
     depthwise = conv
@@ -82,22 +77,14 @@ class OnnxWriter(Lowering[str]):
         return self._emit("BatchNormalization", source, gamma, *rest, name=node.name, epsilon=op.eps)
 
     def relu(self, node: Node, op: ops.Relu, source: str) -> str:
-        return (
-            self._emit("Clip", source, 0.0, op.max, name=node.name)
-            if op.max
-            else self._emit("Relu", source, name=node.name)
-        )
+        if op.max:
+            return self._emit("Clip", source, 0.0, op.max, name=node.name)
+        return self._emit("Relu", source, name=node.name)
 
     def max_pool(self, node: Node, op: ops.Pool, source: str) -> str:
         if op.global_:
             return self._emit("GlobalMaxPool", source, name=node.name)
-        window: dict[str, Any] = {
-            "kernel_shape": op.kernel,
-            "strides": op.stride,
-            "pads": op.pad * 2,
-            "ceil_mode": int(op.ceil),
-        }
-        return self._emit("MaxPool", source, name=node.name, **window)
+        return self._emit("MaxPool", source, name=node.name, **_window(op, pads=op.pad * 2, ceil_mode=int(op.ceil)))
 
     def avg_pool(self, node: Node, op: ops.Pool, source: str) -> str:
         if op.global_:
@@ -105,9 +92,7 @@ class OnnxWriter(Lowering[str]):
         # Runtimes disagree on what a rounded-up window divides by, unless the padding is part of the input.
         if any(op.pad):
             source = self._emit("Pad", source, [0, 0, *op.pad] * 2)
-        return self._emit(
-            "AveragePool", source, name=node.name, kernel_shape=op.kernel, strides=op.stride, ceil_mode=int(op.ceil)
-        )
+        return self._emit("AveragePool", source, name=node.name, **_window(op, ceil_mode=int(op.ceil)))
 
     def add(self, node: Node, op: ops.Add, *sources: str) -> str:
         return reduce(lambda total, source: self._emit("Add", total, source), sources)
@@ -118,15 +103,17 @@ class OnnxWriter(Lowering[str]):
     def l2norm(self, node: Node, op: ops.L2Norm, source: str) -> str:
         emit = self._emit
         length = emit("Sqrt", emit("Add", emit("ReduceSum", emit("Mul", source, source), [1]), op.eps))
-        return emit(
-            "Mul", emit("Div", source, length), op.scale if op.fixed else self._parameters(node)[0], name=node.name
-        )
+        scale = op.scale if op.fixed else self._parameters(node)[0]
+        return emit("Mul", emit("Div", source, length), scale, name=node.name)
 
     def rows(self, node: Node, op: ops.Rows, *maps: str) -> str:
         cells = [self._emit("Transpose", source, perm=(0, 2, 3, 1)) for source in maps]
-        return self._emit(
-            "Concat", *(self._emit("Reshape", each, [0, -1, op.width]) for each in cells), name=node.name, axis=1
-        )
+        tables = [self._emit("Reshape", each, [0, -1, op.width]) for each in cells]
+        return self._emit("Concat", *tables, name=node.name, axis=1)
 
     def columns(self, node: Node, op: ops.Columns, table: str) -> str:
         return self._emit("Slice", table, [op.start], [op.stop], [2], name=node.name)
+
+
+def _window(op: ops.Convolution | ops.Pool, **more: object) -> dict[str, Any]:
+    return {"kernel_shape": op.kernel, "strides": op.stride, **more}

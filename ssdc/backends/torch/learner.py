@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import torch
 from torch import distributed
-from torch.optim.adamw import adamw
 
-from ssdc.backends.protocol import ADAM_BETA2, ADAM_EPS, Multipliers, Plan, state_slots
+from ssdc.backends.protocol import Multipliers, Plan, state_slots
+from ssdc.backends.torch import optimizers
 from ssdc.backends.torch.module import ModuleWriter
 from ssdc.backends.torch.transfer import Transfer
 from ssdc.diagnostics import SsdcError
@@ -27,13 +27,11 @@ class TorchLearner:
                 "conflict", "MultiBoxTarget exists only in MXNet", "loss.native", help="set loss.native=false"
             )
         self._plan, self._transfer = plan, Transfer(plan.devices[0])
-        device, settings = self._transfer.device, plan.settings
-        on_gpu = device.type == "cuda"
+        settings, on_gpu = plan.settings, self._transfer.device.type == "cuda"
         torch.backends.cudnn.benchmark = True
 
         writer = ModuleWriter(plan.graph)
-        module: Any = writer.module(plan.weights)
-        module.to(device, memory_format=torch.channels_last).requires_grad_(False)
+        module = self._transfer.module(writer.module(plan.weights)).requires_grad_(False)
         self._tensors = writer.tensors()
         self._groups: dict[Multipliers, list[str]] = {}
         for name, multipliers in plan.trained.items():
@@ -47,15 +45,13 @@ class TorchLearner:
         for name, value in plan.optimizer_state.items():
             self._state[name].copy_(torch.tensor(value))
 
-        self._processes = (
-            distributed.get_world_size() if distributed.is_available() and distributed.is_initialized() else 1
-        )
+        in_a_group = distributed.is_available() and distributed.is_initialized()
+        self._processes = distributed.get_world_size() if in_a_group else 1
         if self._processes > 1:
             module = torch.nn.parallel.DistributedDataParallel(module, broadcast_buffers=False)
         worth_compiling = on_gpu and plan.total_steps >= STEPS_THAT_REPAY_COMPILING
-        self._module = (
-            torch.compile(module) if (worth_compiling if settings.compile is None else settings.compile) else module
-        )
+        compiles = worth_compiling if settings.compile is None else settings.compile
+        self._module = torch.compile(module) if compiles else module
         # On a CPU bfloat16 saves about a third of the time, and was measured to cost accuracy.
         suits_bfloat16 = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
         self._mixed = suits_bfloat16 if settings.precision == "auto" else settings.precision == "bfloat16"
@@ -80,42 +76,31 @@ class TorchLearner:
         for multipliers, names in self._groups.items():
             weights = [self._tensors[name] for name in names]
             gradients: list[Any] = [weight.grad for weight in weights]
-            momenta, *variances = ([self._state[f"{name}.{slot}"] for name in names] for slot in state_slots(settings))
+            state = [[self._state[f"{name}.{slot}"] for name in names] for slot in state_slots(settings)]
             lr, decay = rate * multipliers.rate, settings.weight_decay * multipliers.decay
             torch._foreach_mul_(gradients, processes / terms.count.clip(1, None))  # DDP averaged; the sum is wanted
             if settings.optimizer == "sgd":
-                # Caffe's and MXNet's form: the rate goes into the momentum, unlike in torch.optim.SGD.
-                torch._foreach_add_(gradients, weights, alpha=decay)
-                torch._foreach_mul_(momenta, settings.momentum)
-                torch._foreach_add_(momenta, gradients, alpha=-lr)
-                torch._foreach_add_(weights, momenta)
+                optimizers.sgd(weights, gradients, state, lr, decay, settings.momentum)
             else:
-                steps_done = list(torch.full((len(names),), step - 1.0, device=self._transfer.device))
-                adamw(
-                    *(weights, gradients, momenta, variances[0], [], steps_done),
-                    fused=True,
-                    amsgrad=False,
-                    beta1=settings.momentum,
-                    beta2=ADAM_BETA2,
-                    lr=lr,
-                    weight_decay=decay,
-                    eps=ADAM_EPS,
-                    maximize=False,
-                )
+                optimizers.adamw(weights, gradients, state, lr, decay, settings.momentum, step)
             for weight in weights:
                 weight.grad = None
         return terms
 
     def weights(self) -> Weights:
-        # Each process has gathered its own batch statistics; all go on from their mean.
-        for name, parameter in self._plan.graph.parameters().items() if self._processes > 1 else ():
-            if parameter.is_statistic and not getattr(parameter.node.op, "use_global_stats", False):
-                distributed.all_reduce(self._tensors[name])
-                self._tensors[name] /= self._processes
+        if self._processes > 1:
+            self._share_statistics()
         return _copied(self._tensors)
 
     def optimizer_state(self) -> Weights:
         return _copied(self._state)
+
+    def _share_statistics(self) -> None:
+        """Each process has gathered its own batch statistics; all go on from their mean."""
+        for name, parameter in self._plan.graph.parameters().items():
+            if parameter.is_statistic and not getattr(parameter.node.op, "use_global_stats", False):
+                distributed.all_reduce(self._tensors[name])
+                self._tensors[name] /= self._processes
 
 
 def _copied(tensors: dict[str, torch.Tensor]) -> Weights:

@@ -67,17 +67,15 @@ class ModuleWriter(Lowering[fx.Proxy]):
     depthwise = conv
 
     def batchnorm(self, node: Node, op: ops.BatchNorm, source: fx.Proxy) -> fx.Proxy:
-        layer = (FrozenStatistics if op.use_global_stats else nn.BatchNorm2d)(
-            node.shape.channels, op.eps, 1 - op.momentum
-        )
+        kind = FrozenStatistics if op.use_global_stats else nn.BatchNorm2d
+        layer = kind(node.shape.channels, op.eps, 1 - op.momentum)
         layer.weight.requires_grad_(not op.fix_gamma)
         return self._call(node, layer, source)
 
     def relu(self, node: Node, op: ops.Relu, source: fx.Proxy) -> fx.Proxy:
         before = self.graph[node.inputs[0]]
-        fresh = isinstance(before.op, ops.Convolution | ops.BatchNorm) or (
-            isinstance(before.op, ops.Add) and len(before.inputs) > 1
-        )
+        sums = isinstance(before.op, ops.Add) and len(before.inputs) > 1
+        fresh = sums or isinstance(before.op, ops.Convolution | ops.BatchNorm)
         inplace = fresh and self.graph.dag.out_degree(before.name) == 1
         return self._call(node, nn.Hardtanh(0, op.max, inplace) if op.max else nn.ReLU(inplace), source)
 

@@ -20,7 +20,7 @@ def gpu_count() -> int:
 
 def predictor(graph: Graph, weights: Weights, device: Device) -> Predictor:
     transfer = Transfer(device)
-    module = ModuleWriter(graph).module(weights).to(transfer.device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+    module = transfer.module(ModuleWriter(graph).module(weights)).eval()
 
     @torch.inference_mode()
     def predict(images: np.ndarray) -> list[np.ndarray]:

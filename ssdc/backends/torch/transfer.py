@@ -1,5 +1,7 @@
 """Move arrays to a device without making the host wait."""
 
+from typing import Any
+
 import numpy as np
 import torch
 
@@ -24,6 +26,9 @@ class Transfer:
         torch.cuda.current_stream().wait_stream(self._stream)
         tensor.record_stream(torch.cuda.current_stream())
         return tensor
+
+    def module(self, module: Any) -> Any:
+        return module.to(self.device, memory_format=torch.channels_last)
 
     def images(self, images: np.ndarray) -> torch.Tensor:
         """Bytes travel, and become floats on the device, already in channels-last order."""

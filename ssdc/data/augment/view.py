@@ -43,7 +43,7 @@ class View:
     def boxes(self, boxes: np.ndarray) -> np.ndarray:
         """From fractions of the image to fractions of the input, clipped."""
         moved = geometry.project(self.on_canvas(boxes), self.crop_fractions) * self._box_scale
-        return np.column_stack([1 - moved[:, 2], moved[:, 1], 1 - moved[:, 0], moved[:, 3]]) if self.mirrored else moved
+        return geometry.mirror(moved) if self.mirrored else moved
 
     def on_canvas(self, boxes: np.ndarray) -> np.ndarray:
         margin = np.tile(self.margin, 2)
@@ -51,13 +51,9 @@ class View:
 
     def to_pixels(self, boxes: np.ndarray) -> np.ndarray:
         """From fractions of the input back to pixels of the image."""
-        if self.mirrored:
-            boxes = np.column_stack([1 - boxes[:, 2], boxes[:, 1], 1 - boxes[:, 0], boxes[:, 3]])
-        crop, margin = self.crop_fractions, np.tile(self.margin, 2)
-        on_canvas = np.tile(crop[:2], 2) + boxes / self._box_scale * np.tile(geometry.sides(crop), 2)
-        pixels = np.tile(self.window[:2], 2) + (on_canvas - margin) / (1 - 2 * margin) * np.tile(
-            geometry.sides(self.window), 2
-        )
+        boxes, margin = geometry.mirror(boxes) if self.mirrored else boxes, np.tile(self.margin, 2)
+        on_canvas = geometry.locate(boxes / self._box_scale, self.crop_fractions)
+        pixels = geometry.locate((on_canvas - margin) / (1 - 2 * margin), self.window)
         return np.asarray(pixels.clip(0, self.image_size[::-1] * 2))
 
     def resample(self, pixels: np.ndarray) -> tuple[np.ndarray, list[int]]:
@@ -110,7 +106,7 @@ def random_view(
     mode, interpolation = "WARP", "LINEAR"
     if rng.random() < resize.prob:
         mode, interpolation = resize.resize_mode, resize.interp_mode[rng.integers(len(resize.interp_mode))]
-    mirrored = settings.mirror and rng.random() < 0.5
+    mirrored = bool(settings.mirror) and rng.random() < 0.5
     view = _framed(image_size, window, settings, size, mode, tuple(rng.random(2)), interpolation, mirrored)
     if settings.crop:
         kept &= emitted(view.on_canvas(boxes), view.crop_fractions, settings.emit_constraint)

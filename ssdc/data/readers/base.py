@@ -106,9 +106,8 @@ class Reader:
         if label_file not in self._beside:
             picture = self.picture(label_file.stem, label_file)
             roles = {role_of(self.tree.split_of(path) or "") for path in (label_file, picture.path)}
-            self._beside[label_file] = (
-                picture if None in roles or len(roles) == 1 else Picture(label_file.with_suffix(""))
-            )
+            same_split = None in roles or len(roles) == 1
+            self._beside[label_file] = picture if same_split else Picture(label_file.with_suffix(""))
         return self._beside[label_file]
 
     def unlabelled(self, records: list[Record], broken: Iterable[Path] = ()) -> Iterator[Record]:

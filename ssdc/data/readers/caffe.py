@@ -80,8 +80,8 @@ class CaffeReader(VocReader):
 
     def _checked(self, record: Record) -> Record:
         labels = [label._replace(name=self.names.displayed.get(label.name, label.name)) for label in record.labels]
-        for label in labels if self.names else ():
-            if label.name not in self.names.values():
+        for label in labels:
+            if self.names and label.name not in self.names.values():
                 message = f"the class `{label.name}` is not in the label map"
                 raise SsdcError(
                     "class-names", message, record.source, help="add it to the label map, or correct it here"

@@ -109,9 +109,8 @@ def _label(element: Element) -> Label:
     if not name or box is None:
         raise ValueError("it has no <name> or no <bndbox>")
     x1, y1, x2, y2 = (text.number(box.findtext(corner, "")) for corner in CORNERS)
-    return Label(
-        name, (x1, y1, x2, y2), text.flag(element.findtext("difficult")), text.flag(element.findtext("iscrowd"))
-    )
+    difficult, crowd = (text.flag(element.findtext(tag)) for tag in ("difficult", "iscrowd"))
+    return Label(name, (x1, y1, x2, y2), difficult, crowd)
 
 
 def _size(root: Element) -> tuple[int, int] | None:

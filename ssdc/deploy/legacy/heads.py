@@ -9,6 +9,7 @@ from ssdc.boxes.anchors import Priors
 from ssdc.deploy.legacy.symbol import Operator, Unsupported
 
 REARRANGING = ("Flatten", "transpose", "Reshape", "softmax", "Softmax", "SoftmaxActivation", "SoftmaxOutput")
+SUBTRACTIONS = ("elemwise_sub", "_sub", "_Minus", "_minus")
 SCALAR_PRODUCTS = ("_mul_scalar", "_MulScalar")
 
 
@@ -67,14 +68,13 @@ def find_heads(operators: list[Operator]) -> tuple[list[Head], Operator] | None:
     elif multibox := by_op.get("MultiBoxTarget"):
         anchors, _, scores = multibox.inputs
         differences = (
-            op for op in operators if op.op in ("elemwise_sub", "_sub", "_Minus", "_minus") and multibox in op.inputs
+            operator for operator in operators if operator.op in SUBTRACTIONS and multibox in operator.inputs
         )
         offset_convs = _leaves(next(differences).inputs[0], "Convolution")
     else:
         return None
-    priors = [
-        list(group) for _, group in itertools.groupby(_leaves(anchors, "MultiBoxPrior"), lambda prior: prior.inputs[0])
-    ]
+    by_source = itertools.groupby(_leaves(anchors, "MultiBoxPrior"), lambda prior: prior.inputs[0])
+    priors = [list(group) for _, group in by_source]
     return [_head(*level) for level in zip(offset_convs, _leaves(scores, "Convolution"), priors, strict=True)], multibox
 
 

@@ -67,9 +67,11 @@ def import_model(path: Path, checkpoint: Path | None, request: Request, classes:
     folder = runs.folder_for(settings, "imported")
     files.write(folder / NETWORK, yaml_files.dump(network, inline_below=2))
     files.write(folder / runs.CONFIG, runs.config_text(compiled.settings))
+    written = [folder / NETWORK, folder / runs.CONFIG]
     if weights:
         file.save(file.Model(compiled.settings, classes, compiled.graph, weights), folder / MODEL)
-    return Imported(compiled, [folder / name for name in (NETWORK, runs.CONFIG, *[MODEL] * bool(weights))])
+        written.append(folder / MODEL)
+    return Imported(compiled, written)
 
 
 def _network(
@@ -112,11 +114,8 @@ def _detect(multibox: Operator, settings: Settings, request: Request) -> Detect:
         "force_suppress": multibox.flag("force_suppress"),
         "clip": multibox.flag("clip", True),
     }
-    return typed(
-        Detect,
-        vars(settings.detect) | {k: v for k, v in stated.items() if f"detect.{k}" not in request.given},
-        "detect",
-    )
+    not_overridden = {key: value for key, value in stated.items() if f"detect.{key}" not in request.given}
+    return typed(Detect, vars(settings.detect) | not_overridden, "detect")
 
 
 def _weights(path: Path, graph: Graph, their_names: dict[str, tuple[str, float]]) -> Weights:

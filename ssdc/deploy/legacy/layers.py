@@ -20,7 +20,8 @@ def tables(
     """The backbone and extras that the tapped operators need, and the name of each operator's layer."""
     needed = set(tapped)
     for operator in reversed(operators):
-        needed.update(_sources(operator) if operator in needed else ())
+        if operator in needed:
+            needed.update(_sources(operator))
     names: dict[Operator, str] = {}
     taken = {INPUT, "input", OFFSETS, LOGITS}
     backbone: dict[str, Entry] = {}
@@ -40,9 +41,9 @@ def tables(
 
 def unique(name: str, taken: set[str]) -> str:
     base = re.sub(r"[^\w-]", "_", name) or "layer"
-    name = next(
-        c for c in itertools.chain([base], (f"{base}_{n}" for n in itertools.count(len(taken)))) if c not in taken
-    )
+    name, numbers = base, itertools.count(len(taken))
+    while name in taken:
+        name = f"{base}_{next(numbers)}"
     taken.add(name)
     return name
 

@@ -35,9 +35,8 @@ class Operator:
 
 class Unsupported(Exception):
     def __init__(self, operator: Operator, detail: str = "") -> None:
-        super().__init__(
-            f"`{operator.name}` is a {operator.op}{f' with {detail}' if detail else ''}, which ssdc cannot take there"
-        )
+        kind = f"{operator.op} with {detail}" if detail else operator.op
+        super().__init__(f"`{operator.name}` is a {kind}, which ssdc cannot take there")
 
 
 def read(path: Path) -> list[Operator]:
