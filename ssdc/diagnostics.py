@@ -43,6 +43,10 @@ class RunError(SsdcError):
     exit_status = 1
 
 
+class StallError(RunError):
+    """A thread is stuck, and Python will wait for it when the program ends."""
+
+
 def nearest(name: object, known: Iterable[str], count: int = 3) -> list[str]:
     """The known names most like `name`, best first, whatever their case."""
     by_folded = {candidate.casefold(): candidate for candidate in known}

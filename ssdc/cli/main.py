@@ -1,6 +1,7 @@
 """The entry point: start quickly, and turn each way of ending into a message and an exit status."""
 
 import gc
+import os
 import sys
 import time
 import warnings
@@ -15,7 +16,7 @@ def run() -> None:
         from ssdc import processes
         from ssdc.cli import terminal
         from ssdc.cli.commands import app
-        from ssdc.diagnostics import RunError, SsdcError
+        from ssdc.diagnostics import RunError, SsdcError, StallError
 
         gc.freeze()
         gc.set_threshold(50_000)
@@ -35,6 +36,7 @@ def run() -> None:
         finally:
             gc.freeze()  # nor is there any point in collecting on the way out
         terminal.print_error(failure)
-        sys.exit(failure.exit_status)
+        leave = os._exit if isinstance(failure, StallError) else sys.exit
+        leave(failure.exit_status)
     except KeyboardInterrupt:
         sys.exit(130)

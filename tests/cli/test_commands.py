@@ -60,6 +60,19 @@ def test_a_mistake_is_one_message_and_leaves_nothing(arguments):
     assert not list(Path().iterdir())
 
 
+def test_a_stalled_worker_does_not_keep_the_command_from_ending():
+    program = """
+import threading
+from ssdc.cli.main import run
+from ssdc.data import images
+images.decode = lambda *_: threading.Event().wait()
+run()
+"""
+    command = [sys.executable, "-c", program, "train", *QUICK, "train.stall_seconds=0.2"]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert (result.returncode, result.stderr.count("error[stalled]")) == (1, 1)
+
+
 def test_hydras_own_flags_recompile_a_config():
     ssdc("compile", "network=tiny", "out=a")
     ssdc("compile", "--config-path", "a", "--config-name", "config", "out=b")
