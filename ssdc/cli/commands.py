@@ -6,21 +6,24 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Argument, Context, Exit, Option, Typer
+from typer import Context, Exit, Option, Typer
 
 from ssdc import __version__, api
 from ssdc.cli import terminal, views
 from ssdc.cli.options import (
+    Command,
     Config,
     ConfigDir,
     Json,
     Model,
+    ModelAndOverrides,
     Multirun,
     Overrides,
     as_overrides,
     at_most,
     paths_and_overrides,
     sources,
+    words_as,
 )
 from ssdc.cli.terminal import print_json, print_table, say
 from ssdc.diagnostics import RunError
@@ -45,7 +48,7 @@ def main(version: Annotated[bool, Option("--version", help="Print the version.")
         raise Exit
 
 
-@app.command()
+@app.command(cls=Command)
 def train(
     context: Context,
     overrides: Overrides = None,
@@ -56,7 +59,17 @@ def train(
 ) -> None:
     """Train a detector on dataset.root=DIR.
 
-    Fine-tune with init=MODEL, and continue a stopped run with resume=DIR.
+    The usual keys follow; docs/keys.md has them all.
+
+    \b
+    dataset.root=DIR     a folder of labelled images
+    out=DIR              where to write; a new folder under runs/ by default
+    network=NAME         resnet18, mobilenet_v2, tiny, ... or a .yaml file
+    data_shape=512       the input size; raise it for small objects
+    train.epochs=N       follows from the data by default
+    device=gpu           or backend=torch, on the CPU
+    init=MODEL           fine-tune a model
+    resume=DIR           continue a stopped run
     """
     if multirun:
         return _sweep("train", overrides, config_dir, config, json)
@@ -67,11 +80,9 @@ def train(
     return print_json(run.to_json()) if json and leads else views.run(run)
 
 
-@app.command("eval")
+@app.command("eval", cls=Command)
 def evaluate(
-    words: Annotated[
-        list[str] | None, Argument(metavar="[MODEL] [KEY=VALUE]...", help="A model, and overrides.", show_default=False)
-    ] = None,
+    words: ModelAndOverrides = None,
     detections: Annotated[
         Path | None, Option(metavar="FILE", help="Score this file of COCO results, not a model.")
     ] = None,
@@ -79,34 +90,46 @@ def evaluate(
     format: ResultFormat = "coco",
     json: Json = False,
 ) -> None:
-    """Score a model, by default on the data it was validated on."""
+    """Score a model, by default on the data it was validated on.
+
+    MODEL is a .safetensors or .onnx file.
+
+    \b
+    ssdc eval runs/a/best.safetensors eval.metric=coco
+    ssdc eval runs/a/best.safetensors dataset.root=DIR dataset.val=test
+    ssdc eval --detections results.json dataset.val=truth.json
+    """
     paths, overrides = paths_and_overrides(words)
     facts = api.evaluate(at_most(paths, 1)[0], *overrides, detections=detections, save=save, format=format).to_json()
     print_json(facts) if json else views.evaluation(facts)
 
 
-@app.command()
+@app.command(cls=Command)
 def detect(
     model: Model,
-    words: Annotated[
-        list[str],
-        Argument(
-            metavar="PATH... [KEY=VALUE]...", help="Images, folders or videos, and overrides.", show_default=False
-        ),
-    ],
-    threshold: Annotated[float | None, Option(min=0, max=1, help="The lowest score to report; 0.5 by default.")] = None,
+    words: Annotated[list[str], words_as("PATH... [KEY=VALUE]...")],
+    threshold: Annotated[
+        float | None, Option(min=0, max=1, metavar="SCORE", help="The lowest score to report; 0.5 by default.")
+    ] = None,
     draw: Annotated[Path | None, Option(metavar="DIR", help="Write copies with the boxes drawn.")] = None,
     save: Annotated[Path | None, Option(metavar="DIR", help="Write the detections here.")] = None,
     format: ResultFormat = "coco",
     json: Json = False,
 ) -> None:
-    """Find objects in images, folders and videos."""
+    """Find objects in images, folders and videos.
+
+    MODEL is a .safetensors or .onnx file.
+
+    \b
+    ssdc detect runs/a/best.safetensors photos/ --draw drawn/
+    ssdc detect model.onnx clip.mp4 --threshold 0.3 --json
+    """
     paths, overrides = paths_and_overrides(words)
     results = list(api.detect(model, paths, *overrides, threshold=threshold, draw=draw, save=save, format=format))
     print_json([result.to_json() for result in results]) if json else views.detections(results)
 
 
-@app.command()
+@app.command(cls=Command)
 def compile(
     overrides: Overrides = None,
     multirun: Multirun = False,
@@ -114,7 +137,11 @@ def compile(
     config: Config = None,
     json: Json = False,
 ) -> None:
-    """Write a network's MXNet symbols, anchors and config."""
+    """Write a network's MXNet symbols, anchors and config.
+
+    \b
+    ssdc compile network=vgg16_reduced data_shape=512 num_classes=20 out=DIR
+    """
     if multirun:
         return _sweep("compile", overrides, config_dir, config, json)
     network = api.compile(*overrides or (), **sources(config_dir, config))
@@ -125,11 +152,9 @@ def compile(
     return say(f"Wrote deploy-symbol.json, train-symbol.json, anchors.npy and config.yaml to {facts['out']}")
 
 
-@app.command()
+@app.command(cls=Command)
 def inspect(
-    words: Annotated[
-        list[str] | None, Argument(metavar="[MODEL] [KEY=VALUE]...", help="A model, or overrides.", show_default=False)
-    ] = None,
+    words: ModelAndOverrides = None,
     layers: Annotated[bool, Option("--layers", help="List the layers that can be tapped.")] = False,
     ir: Annotated[bool, Option("--ir", help="Print the graph.")] = False,
     plot: Annotated[Path | None, Option(metavar="FILE", help="Draw the anchors.")] = None,
@@ -139,7 +164,13 @@ def inspect(
     config: Config = None,
     json: Json = False,
 ) -> None:
-    """Show a network's anchors, and how well they cover a dataset."""
+    """Show a network's anchors, and how well they cover a dataset.
+
+    \b
+    ssdc inspect network=mobilenet data_shape=[300,500] --layers
+    ssdc inspect dataset.root=DIR --plot anchors.png
+    ssdc inspect runs/a/best.safetensors
+    """
     if multirun:
         return _sweep("inspect", words, config_dir, config, json)
     paths, overrides = paths_and_overrides(words)
@@ -154,7 +185,7 @@ def inspect(
     return say(facts["ir"]) if ir else views.layers(facts) if layers else views.network(facts)
 
 
-@app.command()
+@app.command(cls=Command)
 def export(
     model: Model,
     overrides: Overrides = None,
@@ -165,25 +196,26 @@ def export(
         Path | None, Option(metavar="PATH", help="The file, or MXNet's prefix; beside the model by default.")
     ] = None,
 ) -> None:
-    """Write a model as files that run without ssdc."""
+    """Write a model as files that run without ssdc.
+
+    \b
+    ssdc export runs/a/best.safetensors --int8 --out model.onnx
+    """
     views.exported(api.export(model, *overrides or (), to=to, out=out, int8=int8, raw=raw))
 
 
-@app.command("import")
+@app.command("import", cls=Command)
 def import_(
-    words: Annotated[
-        list[str],
-        Argument(
-            metavar="SYMBOL [PARAMS] [KEY=VALUE]...",
-            help="The files, and overrides such as input.mean.",
-            show_default=False,
-        ),
-    ],
+    words: Annotated[list[str], words_as("SYMBOL [PARAMS] [KEY=VALUE]...")],
     data_shape: Annotated[str | None, Option(metavar="SIDE", help="The input size that it was trained at.")] = None,
     classes: Annotated[str | None, Option(metavar="A,B|FILE", help="The class names.")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="The folder to write.")] = None,
 ) -> None:
-    """Bring in an mxnet-ssd or SageMaker SSD model."""
+    """Bring in an mxnet-ssd or SageMaker SSD model.
+
+    \b
+    ssdc import ssd-symbol.json ssd-0000.params --data-shape 512 --out DIR
+    """
     paths, overrides = paths_and_overrides(words)
     overrides += as_overrides(data_shape=data_shape, out=out)
     names = classes if not classes or os.path.isfile(classes) else [name.strip() for name in classes.split(",")]
@@ -193,21 +225,24 @@ def import_(
     say(f"Wrote {', '.join(map(str, imported.files))}")
 
 
-@app.command()
+@app.command(cls=Command)
 def bench(
     model: Model,
     overrides: Overrides = None,
-    batch_size: Annotated[int, Option(min=1, max=1024, help="Images a batch.")] = 1,
-    threads: Annotated[int | None, Option(min=1, help="All cores by default.")] = None,
+    batch_size: Annotated[int, Option(metavar="N", min=1, max=1024, help="Images a batch.")] = 1,
+    threads: Annotated[int | None, Option(metavar="N", min=1, help="All cores by default.")] = None,
     image: Annotated[Path | None, Option(metavar="FILE", help="Time on this image, not a generated one.")] = None,
     json: Json = False,
 ) -> None:
-    """Time preprocessing, the network and suppression."""
+    """Time preprocessing, the network and suppression.
+
+    MODEL is a .safetensors or .onnx file. The figures are medians, after warm-up.
+    """
     facts = api.bench(model, *overrides or (), *as_overrides(threads=threads), batch_size=batch_size, image=image)
     print_json(facts) if json else views.timing(facts)
 
 
-@app.command()
+@app.command(cls=Command)
 def doctor(json: Json = False) -> None:
     """Say which backends, devices and extras work here."""
     findings = api.doctor()
@@ -217,18 +252,18 @@ def doctor(json: Json = False) -> None:
     return print_table(["Part", "Works", "Detail and remedy"], rows)
 
 
-@data.command()
+@data.command(cls=Command)
 def check(overrides: Overrides = None, config_dir: ConfigDir = None, json: Json = False) -> None:
     """List the splits, classes and problems of dataset.root=DIR."""
     facts = api.check_data(*overrides or (), config_dir=config_dir)
     print_json(facts) if json else views.data(facts)
 
 
-@data.command()
+@data.command(cls=Command)
 def preview(
     overrides: Overrides = None,
     out: Annotated[Path, Option(metavar="FILE", help="The picture to write.")] = Path("preview.jpg"),
-    images: Annotated[int, Option(min=1, max=400, help="How many to draw.")] = 16,
+    images: Annotated[int, Option(metavar="N", min=1, max=400, help="How many to draw.")] = 16,
     config_dir: ConfigDir = None,
     json: Json = False,
 ) -> None:
@@ -236,7 +271,7 @@ def preview(
     _wrote(api.preview_data(*overrides or (), out=out, images=images, config_dir=config_dir), json)
 
 
-@data.command()
+@data.command(cls=Command)
 def convert(
     to: Annotated[Literal["voc", "coco", "yolo", "caffe", "lst", "rec"], Option(help="The format to write.")],
     overrides: Overrides = None,

@@ -5,14 +5,26 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
+from typer.core import TyperCommand
 
 from ssdc.config.overrides import KEY
 from ssdc.diagnostics import SsdcError
 
-Overrides = Annotated[
-    list[str] | None, Argument(metavar="[KEY=VALUE]...", help="Hydra overrides; see docs/keys.md.", show_default=False)
-]
-Model = Annotated[Path, Argument(metavar="MODEL", help="A .safetensors or .onnx file.", show_default=False)]
+
+class Command(TyperCommand):
+    """Words mix paths and overrides, which Typer's own usage line and list of arguments cannot show."""
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return [*(param.metavar or "" for param in self.params if param.param_type_name == "argument"), "[OPTIONS]"]
+
+
+def words_as(usage: str) -> Any:
+    return Argument(metavar=usage, hidden=True)
+
+
+Overrides = Annotated[list[str] | None, words_as("[KEY=VALUE]...")]
+ModelAndOverrides = Annotated[list[str] | None, words_as("[MODEL] [KEY=VALUE]...")]
+Model = Annotated[Path, words_as("MODEL")]
 Json = Annotated[bool, Option("--json", help="Print one JSON value and nothing else.")]
 Multirun = Annotated[bool, Option("-m", "--multirun", help="Sweep over KEY=A,B values.")]
 ConfigDir = Annotated[

@@ -1,9 +1,11 @@
 """Read images as RGB bytes, the way they are displayed: an EXIF rotation is applied."""
 
 import io
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import BinaryIO
 
 import cv2
@@ -18,12 +20,6 @@ from ssdc.diagnostics import SsdcError, first_line
 SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm", ".gif")
 FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "PPM", "GIF")
 JPEG_START, JPEG_END = b"\xff\xd8", b"\xff\xd9"
-REDUCED = {
-    1: 0,
-    2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
-    4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
-    8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
-}
 
 warnings.filterwarnings("ignore", module="PIL")  # about odd metadata, and sizes that our own limit covers
 
@@ -31,12 +27,15 @@ warnings.filterwarnings("ignore", module="PIL")  # about odd metadata, and sizes
 def measure(picture: Picture) -> tuple[int, int]:
     """The displayed height and width of an image that is whole, found without decoding it where that is possible."""
     with _opened(picture) as (image, file):
-        width, height = image.size
+        (width, height), header_length = image.size, file.tell()
         turned = image.format != "TIFF" and _orientation(image) > 4  # Pillow turns a TIFF itself
         if image.format == "PNG":
             Image.open(file).verify()
         elif image.format not in ("JPEG", "MPO") or not _ends_properly(file):
             Image.open(file).load()
+        elif image.format == "JPEG":
+            file.seek(0)
+            _check_jpeg_tables(file.read(header_length))
     return (width, height) if turned else (height, width)
 
 
@@ -44,16 +43,13 @@ def decode(picture: Picture, reduction: int = 1) -> np.ndarray:
     """The image at 1, 1/2, 1/4 or 1/8 of its size. A JPEG is decoded at that size, which is much quicker."""
     if picture.paint:
         return reduce(picture.paint(), reduction)
-    data = encoded(picture)
-    if data.startswith(JPEG_START):
-        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB | REDUCED[reduction])
-        if pixels is not None:
-            return pixels
     with _opened(picture) as (image, _):
-        upright = ImageOps.exif_transpose(image)
-        if upright.mode.startswith("I"):
-            upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
-        return reduce(np.asarray(upright.convert("RGB")), reduction)
+        drafted = image.draft(None, (max(1, image.width // reduction), max(1, image.height // reduction)))
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith("I"):
+            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        pixels = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+    return pixels if drafted else reduce(pixels, reduction)
 
 
 def reduce(pixels: np.ndarray, reduction: int) -> np.ndarray:
@@ -84,7 +80,7 @@ def is_turned(picture: Picture) -> bool:
 
 @contextmanager
 def _opened(picture: Picture) -> Iterator[tuple[Image.Image, BinaryIO]]:
-    if not picture.path.is_file():
+    if not os.path.isfile(picture.path):  # unlike Path.is_file, this takes a name of any length
         raise SsdcError("missing-image", "the image is missing", str(picture), help="check the path")
     try:
         with picture.path.open("rb") if picture.offset is None else io.BytesIO(encoded(picture)) as file:
@@ -105,6 +101,14 @@ def _orientation(image: Image.Image) -> int:
     tags = image.getexif() if image.format != "PNG" or "exif" in image.info else {}
     orientation = tags.get(ExifTags.Base.Orientation, 1)
     return orientation if orientation in range(1, 9) else 1
+
+
+@lru_cache(maxsize=16)  # images from one source mostly share their tables
+def _check_jpeg_tables(start: bytes) -> None:
+    """Damage past the tables only smears a JPEG, so decoding its start shows whether the whole can be."""
+    image = Image.open(io.BytesIO(start + JPEG_END), formats=["JPEG"])
+    image.draft("L", (1, 1))
+    image.load()
 
 
 def _ends_properly(file: BinaryIO) -> bool:

@@ -1,5 +1,6 @@
 """Pictures of an evaluation: precision against recall, confusion, and sample detections."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -78,7 +79,7 @@ def _samples(evaluation: Evaluation, path: Path) -> None:
     tiles = []
     for at in np.unique(np.linspace(0, len(evaluation.records) - 1, SAMPLES).astype(int)):
         record, found = evaluation.records[at], evaluation.found[at]
-        if record.picture.paint or record.picture.path.is_file():
+        if record.picture.paint or os.path.isfile(record.picture.path):
             found = found[found.scores >= evaluation.threshold]
             pixels = draw.fitted(images.decode(record.picture), draw.TILE)
             boxes = found.boxes * pixels.shape[0] / record.shape[0]

@@ -73,6 +73,13 @@ run()
     assert (result.returncode, result.stderr.count("error[stalled]")) == (1, 1)
 
 
+@pytest.mark.parametrize("command", ["train", "eval", "detect", "compile", "inspect", "export", "import", "data check"])
+def test_help_fits_a_terminal_and_shows_how_words_are_typed(command):
+    lines = ssdc(*command.split(), "--help").stdout.splitlines()
+    assert re.fullmatch(rf"Usage: ssdc {command} [A-Z.\[\] ]*\[KEY=VALUE\]\.\.\. \[OPTIONS\]", lines[0])
+    assert max(map(len, lines)) <= 80
+
+
 def test_hydras_own_flags_recompile_a_config():
     ssdc("compile", "network=tiny", "out=a")
     ssdc("compile", "--config-path", "a", "--config-name", "config", "out=b")

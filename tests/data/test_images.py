@@ -54,3 +54,26 @@ def test_images_load_as_they_are_displayed(name, orientation):
 def test_too_many_pixels_are_refused_from_the_header():
     Path("a.pgm").write_bytes(b"P5 60000 60000 255 ")
     assert "limit" in error_of(images.measure, Picture(Path("a.pgm"))).message
+
+
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_damaged_jpeg_is_refused_up_front_or_decoded_in_silence(progressive, capfd):
+    Image.effect_noise((64, 48), 50).convert("RGB").save("a.jpg", progressive=progressive)
+    sound, picture = Path("a.jpg").read_bytes(), Picture(Path("a.jpg"))
+    tables = sound.index(b"\xff\xc4") + 5
+    picture.path.write_bytes(sound[:tables] + b"\xff" * 7 + sound[tables + 7 :])
+    assert error_of(images.measure, picture).code == "bad-image"
+    picture.path.write_bytes(sound[:-2] + bytes(99) + sound[-2:])
+    assert images.measure(picture) == images.decode(picture).shape[:2] == (48, 64)
+    assert capfd.readouterr().err == ""
+
+
+def test_a_name_too_long_for_a_file_is_a_missing_image():
+    assert error_of(images.measure, Picture(Path("9" * 5000))).code == "missing-image"
+
+
+def test_a_phones_photograph_with_a_second_picture_inside():
+    picture = Image.new("RGB", (64, 48), "red")
+    picture.save("a.jpg", "MPO", save_all=True, append_images=[picture.resize((8, 6))])
+    assert images.measure(Picture(Path("a.jpg"))) == (48, 64)
+    assert images.decode(Picture(Path("a.jpg")), 2).shape == (24, 32, 3)

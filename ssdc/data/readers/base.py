@@ -1,5 +1,6 @@
 """What the readers share."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -123,6 +124,6 @@ class Reader:
             yield self.background(Picture(path))
 
     def background(self, picture: Picture) -> Record:
-        if picture.path.is_file():
+        if os.path.isfile(picture.path):
             self.report(picture.path, "the image has no labels", "kept it as background")
         return Record(picture, (), picture.path)

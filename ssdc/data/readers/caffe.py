@@ -1,5 +1,6 @@
 """Caffe SSD's list files: lines of an image and its annotation, which is XML, JSON or text."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -46,7 +47,7 @@ class CaffeReader(VocReader):
         parts = reference.replace("\\", "/").split("/")
         endings = ["/".join(parts[start:]) for start in range(len(parts))]
         bases = [self.tree.root, source.parent, *(path for path in self.tree.root.iterdir() if path.is_dir())]
-        return next((base / ending for ending in endings for base in bases if (base / ending).is_file()), None)
+        return next((base / ending for ending in endings for base in bases if os.path.isfile(base / ending)), None)
 
     def _annotated(self, path: Path, picture: Picture) -> Record | None:
         if path.suffix.lower() == ".xml":
