@@ -176,10 +176,10 @@ def inspect(
     paths, overrides = paths_and_overrides(words)
     network = api.inspect(*overrides, **sources(config_dir, at_most(paths, 1)[0] or config))
     facts = network.to_json(layers) | ({"ir": to_text(network.compiled.graph)} if ir else {})
-    if plot:
-        network.plot_anchors(plot)
-    if graph:
-        network.plot_graph(graph)
+    for path, draw in ((plot, network.plot_anchors), (graph, network.plot_graph)):
+        if path:
+            draw(path)
+            say(f"Wrote {path}", console=terminal.err)
     if json:
         return print_json(facts)
     return say(facts["ir"]) if ir else views.layers(facts) if layers else views.network(facts)

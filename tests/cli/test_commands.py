@@ -1,5 +1,6 @@
 import json
 import logging
+import os
 import re
 import subprocess
 import sys
@@ -78,6 +79,13 @@ def test_help_fits_a_terminal_and_shows_how_words_are_typed(command):
     lines = ssdc(*command.split(), "--help").stdout.splitlines()
     assert re.fullmatch(rf"Usage: ssdc {command} [A-Z.\[\] ]*\[KEY=VALUE\]\.\.\. \[OPTIONS\]", lines[0])
     assert max(map(len, lines)) <= 80
+
+
+def test_a_backend_that_cannot_load_gives_its_cause_and_a_remedy():
+    write_tree("broken", {"mxnet.py": "raise OSError('libcudart.so.11.0: cannot open shared object file')"})
+    result = ssdc("train", *QUICK, "backend=mxnet", status=2, env=os.environ | {"PYTHONPATH": "broken"})
+    assert "libcudart.so.11.0" in result.stderr
+    assert "backend=torch" in result.stderr
 
 
 def test_hydras_own_flags_recompile_a_config():

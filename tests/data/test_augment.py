@@ -200,3 +200,8 @@ results = prefetch(lambda _: [cv2.blur(pixels, (3, 3)).size for _ in range(300)]
 next(results)
 """
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+def test_a_worker_that_fails_ends_the_stream_with_its_error():
+    with pytest.raises(ZeroDivisionError):
+        list(prefetch(lambda number: 1 / number, [2, 1, 0, 1], workers=2))

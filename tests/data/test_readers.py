@@ -321,3 +321,14 @@ def test_a_damaged_rec_gives_a_result_or_a_diagnostic(tmp_path_factory, at, word
         assert len(boxes_of(load(root))) == 1
     except SsdcError as error:
         assert error.where
+
+
+def test_a_voc_corner_at_zero_and_decimals_stay_as_they_are():
+    data = load(write_tree("d", {"a.jpg": (100, 80), "a.xml": voc_xml(("cat", 0, 0.5, 100, 79.25))}))
+    assert (boxes_of(data), data.problems) == ([((80, 100), "cat", 0, 0.5, 100, 79.25)], [])
+
+
+def test_an_edited_class_list_takes_effect():
+    root = write_tree("d", {"a.jpg": (100, 80), "a.txt": "0 0.5 0.5 0.2 0.2", "classes.txt": "cat"})
+    assert load(root).classes == ["cat"]
+    assert load(write_tree(root, {"classes.txt": "dog"})).classes == ["dog"]

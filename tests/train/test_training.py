@@ -180,6 +180,12 @@ def test_the_native_loss_trains():
     assert last < first
 
 
+@pytest.mark.parametrize("name", BACKENDS)
+def test_one_image_over_a_multiple_of_the_batch_trains_with_batch_norm_on_a_single_cell(name):
+    run = api.train(*QUICK, f"backend={name}", "dataset.train_images=9", "data_shape=32", "network.fit_anchors=false")
+    assert np.isfinite(losses(run)).all()
+
+
 def test_early_stopping():
     assert (
         len(
