@@ -332,3 +332,16 @@ def test_an_edited_class_list_takes_effect():
     root = write_tree("d", {"a.jpg": (100, 80), "a.txt": "0 0.5 0.5 0.2 0.2", "classes.txt": "cat"})
     assert load(root).classes == ["cat"]
     assert load(write_tree(root, {"classes.txt": "dog"})).classes == ["dog"]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        {"a.json": json.dumps(COCO | {"annotations": [COCO["annotations"][0] | {"iscrowd": n} for n in (0, 1)]})},
+        {"a.csv": "ImageID,LabelName,XMin,XMax,YMin,YMax,IsGroupOf\na,cat,.1,.5,.2,.6,0\na,cat,.1,.6,.2,.6,1\n"},
+    ],
+    ids=["coco", "open images"],
+)
+def test_crowds_are_flagged(labels):
+    root = write_tree("d", {"a.jpg": (100, 80)} | {f"train_{name}": text for name, text in labels.items()})
+    assert [label.crowd for label in load(root).splits["train"].labels()] == [False, True]

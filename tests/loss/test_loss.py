@@ -3,6 +3,7 @@ import pytest
 from helpers import assert_close, needs, objects, random_boxes, vectors
 
 from ssdc.boxes.anchors import Grid, Priors
+from ssdc.boxes.geometry import iou
 from ssdc.config.loss import Loss, MiningNms
 from ssdc.loss.codec import Codec
 from ssdc.loss.multibox import MultiboxLoss, confidence_loss
@@ -123,3 +124,62 @@ def test_difficult_and_crowd_boxes():
     ).all()
     labels = loss_with(ignore_crowds=True).targets(objects([ANCHORS[15]], [0], crowd=[1])).labels[0]
     assert (labels[15], labels.max()) == (LEFT_OUT, NEGATIVE)
+
+
+def on_one_anchor(**options):
+    """The terms for one object that lies on anchor 15, with even scores and the same offsets everywhere."""
+    loss = loss_with(match_type="BIPARTITE", **options)
+    targets = Targets.join([loss.targets(objects([ANCHORS[15]], [1])), loss.targets(objects([], []))])
+    return loss(np.full((2, len(ANCHORS), 4), [0.5, 2, 0, 0]), np.zeros((2, len(ANCHORS), 3)), targets)[0]
+
+
+@pytest.mark.parametrize(
+    ("options", "location", "count"),
+    [
+        ({"loc_weight": 2}, 2 * 1.625, 1),
+        ({"loc_loss_type": "L2"}, 2.125, 1),
+        ({"normalization": "FULL"}, 1.625, 2 * 48),
+        ({"normalization": "BATCH_SIZE"}, 1.625, 2),
+        ({"normalization": "NONE"}, 1.625, 0),
+    ],
+)
+def test_weights_and_normalizations_worked_by_hand(options, location, count):
+    assert on_one_anchor(**options) == (pytest.approx(4 * np.log(3) + location), count)
+
+
+def test_hard_examples_are_ranked_by_both_losses():
+    assert on_one_anchor(mining_type="HARD_EXAMPLE", sample_size=1) == (pytest.approx(np.log(3) + 1.625), 1)
+
+
+def test_mining_with_suppression_takes_no_two_negatives_that_overlap():
+    def worst_overlap(**options):
+        taken, _, _ = mined(loss_with(min_negatives=20, use_prior_for_nms=True, **options), [objects([], [])])
+        return np.triu(iou(ANCHORS[taken[0]], ANCHORS[taken[0]]), 1).max()
+
+    assert worst_overlap(nms_param=MiningNms(0.3)) <= 0.3 < worst_overlap()
+
+
+@pytest.mark.parametrize(("background", "column"), [(0, 2), (-1, 1)])
+def test_each_anchor_is_positive_left_out_or_negative_by_its_overlap(background, column):
+    loss = loss_with(neg_overlap=0.2, conf_loss_type="LOGISTIC", background_label_id=background)
+    overlap = iou(ANCHORS, ANCHORS[[15]])[:, 0]
+    wanted = np.select([overlap >= 0.5, overlap >= 0.2], [column, LEFT_OUT], NEGATIVE)
+    assert set(wanted) == {column, LEFT_OUT, NEGATIVE}
+    assert loss.targets(objects([ANCHORS[15]], [1])).labels[0].tolist() == wanted.tolist()
+
+
+def test_anchors_that_cross_any_edge_can_be_ignored():
+    labels = loss_with(ignore_cross_boundary_bbox=True).targets(objects([], [])).labels[0]
+    assert (labels == LEFT_OUT).tolist() == [min(anchor) < 0 or max(anchor) > 1 for anchor in ANCHORS]
+
+
+def test_bp_inside_trains_only_the_corners_that_lie_in_the_image():
+    targets = loss_with(code_type="CORNER", bp_inside=True).targets(objects([ANCHORS[1].clip(0, 1)], [0]))
+    assert targets.trained[0, 1, 0].tolist() == [False, False, True, True]
+
+
+def test_matching_on_predictions_follows_the_predicted_box():
+    loss = loss_with(use_prior_for_matching=False, match_type="BIPARTITE")
+    box, predicted = ANCHORS[[15]] + 0.01, np.zeros((len(ANCHORS), 1, 4))
+    predicted[40] = loss.codec.encode(box, np.array([40]))
+    assert np.flatnonzero(loss.targets(objects(box, [0]), predicted).matches[0]).tolist() == [40]
