@@ -6,7 +6,9 @@ from collections import Counter
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
-from ssdc.cli.terminal import print_table, say
+from rich.columns import Columns
+
+from ssdc.cli.terminal import out, print_table, say
 from ssdc.diagnostics import count, listing
 
 if TYPE_CHECKING:
@@ -90,7 +92,7 @@ def evaluation(facts: Facts) -> None:
     )
     say("Precision, recall and F1 are at the score threshold that gives the best F1.", "dim")
     if more := [f"{key} {figure(value)}" for key, value in facts.items() if key.startswith("ma") and key != "map"]:
-        say(", ".join(more))
+        out.print(Columns(more, equal=True, padding=(0, 3)))
     say(f"mAP {facts['map']:.4f} ({facts['metric']}) on {count(facts['images'], 'image')}", "bold")
 
 
@@ -108,6 +110,8 @@ def detections(results: list[Result]) -> None:
     for path, names in totals.items():
         found = ", ".join(f"{number} {name}" for name, number in names.most_common()) or "nothing"
         say(f"{path}: {found}" + (f" in {count(frames[path], 'frame')}" if path in frames else ""))
+    if not any(totals.values()):
+        say("No score reached the threshold. A lower --threshold shows the model's weaker guesses.", "dim")
 
 
 def data(facts: Facts) -> None:

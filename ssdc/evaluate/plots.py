@@ -45,7 +45,9 @@ def _precision_recall(evaluation: Evaluation, path: Path) -> None:
         lines = {}
         for name, curve in evaluation.curves.items():
             colour = draw.colour(evaluation.names.index(name)) if name in weakest else "0.85"
-            (lines[name],) = axes.plot(curve.recall, curve.precision, color=colour, zorder=2 + (name in weakest))
+            rises = np.flatnonzero(np.diff(curve.hits, prepend=0))
+            steps = np.append(0, curve.recall[rises]), np.append(curve.envelope[rises], 0)
+            (lines[name],) = axes.step(*steps, where="post", color=colour, zorder=2 + (name in weakest))
         labels = [f"{name}  {evaluation.classes[name]['ap']:.3f}" for name in weakest]
         title = "AP" if len(weakest) == len(lines) else "Lowest AP"
         axes.legend([lines[name] for name in weakest], labels, title=title, loc="upper left", bbox_to_anchor=(1, 1))

@@ -49,6 +49,11 @@ class Curve:
         return self.hits / np.arange(1, len(self.hits) + 1)
 
     @property
+    def envelope(self) -> np.ndarray:
+        """The best precision at each recall or a higher one."""
+        return np.maximum.accumulate(self.precision[::-1])[::-1]
+
+    @property
     def recall(self) -> np.ndarray:
         return self.hits / self.objects
 
@@ -56,9 +61,7 @@ class Curve:
         precision = self.precision
         if metric == "voc07":
             return float(np.mean([precision[10 * self.hits >= j * self.objects].max(initial=0) for j in range(11)]))
-        if metric != "integral":
-            precision = np.maximum.accumulate(precision[::-1])[::-1]
-        return float(np.diff(self.recall, prepend=0) @ precision)
+        return float(np.diff(self.recall, prepend=0) @ (precision if metric == "integral" else self.envelope))
 
     def best_f1(self) -> dict[str, float | None]:
         """The operating point with the best F1, among those that a threshold can reach."""

@@ -52,7 +52,9 @@ def sheet(tiles: Sequence[np.ndarray]) -> np.ndarray:
     height, width = (max(tile.shape[axis] for tile in tiles) + GAP for axis in (0, 1))
     page = Image.new("RGB", (columns * width + GAP, math.ceil(len(tiles) / columns) * height + GAP), "white")
     for index, tile in enumerate(tiles):
-        page.paste(Image.fromarray(tile), (GAP + index % columns * width, GAP + index // columns * height))
+        (row, column), (tall, wide) = divmod(index, columns), tile.shape[:2]
+        corner = column * width + (width + GAP - wide) // 2, row * height + (height + GAP - tall) // 2
+        page.paste(Image.fromarray(tile), corner)
     return np.asarray(page)
 
 
