@@ -3,5 +3,6 @@
 defaults:
   - override /augment: light
 recipe: fast
-loss: {min_negatives: 8, ignore_crowds: true}
+# An anchor that nearly fits an object is left out, and not taught that it is background.
+loss: {neg_overlap: 0.3, min_negatives: 8, ignore_crowds: true}
 train: {optimizer: adamw, weight_decay: 0.05, warmup: 20, schedule: cosine, freeze_stem: true}

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 # Each pair is for starting from nothing, and from trained weights.
 RATE = {"adamw": (0.004, 0.0015), "sgd": (0.01, 0.002)}
-BACKBONE_RATE = {"adamw": (1, 0.1), "sgd": (1, 1)}  # new heads must move fast, and a trained backbone gently
+BACKBONE_RATE = {"adamw": (1, 0.2), "sgd": (1, 1)}  # new heads must move fast, and a trained backbone gently
 STEPS, STEPS_PER_CLASS = (1280, 640), (320, 120)
 SMALLEST_BATCH, LARGEST_BATCH = (8, 4), 16
 
