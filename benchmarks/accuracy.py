@@ -1,5 +1,6 @@
 """The default recipe's last-epoch mAP on the test splits, and its time against GluonCV's."""
 
+import itertools
 import json
 from statistics import mean
 
@@ -7,7 +8,7 @@ from benchmarks.measuring import ROOT, SSDC, Row, compared, run
 from ssdc.pictures.figure import figure, log_scale
 
 SEEDS = (1, 2, 3)
-GLUONCV_MAP, GLUONCV_EPOCH = 0.638, 26  # where its curve levels off
+GLUONCV_MAP, GLUONCV_EPOCH = 0.638, 26  # where its curve levels off; the epoch serves if a run falls short
 
 
 def trained(places, name, *words):
@@ -16,25 +17,26 @@ def trained(places, name, *words):
     return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
 
 
-def summary(what, histories):
-    scores, seconds = (
-        [history[-1]["map"] for history in histories],
-        mean(history[-1]["seconds"] for history in histories),
-    )
-    return Row(what, f"{mean(scores):.3f} ({', '.join(f'{score:.3f}' for score in scores)}) in {seconds:.0f} s")
+def whole_run(histories):
+    return mean(history[-1]["seconds"] for history in histories)
+
+
+def first_to_reach(history):
+    return next((line for line in history if line["map"] >= GLUONCV_MAP), None)
 
 
 def measure(places):
-    def seeds(name, *words):
-        return [trained(places, f"{name}{seed}", *words, f"seed={seed}") for seed in SEEDS]
-
-    yield summary("BCCD on MXNet", bccd := seeds("bccd", *places.bccd))
-    if places.gluoncv_python:
-        yield from against_gluoncv(places, bccd)
-    raccoon = f"dataset.root={places.data / 'raccoon'}"
-    yield summary("Raccoon on MXNet", seeds("raccoon", raccoon))
-    yield summary("BCCD on PyTorch", seeds("torch-bccd", *places.bccd, "backend=torch"))
-    yield summary("Raccoon on PyTorch", seeds("torch-raccoon", raccoon, "backend=torch"))
+    for data, words in {"BCCD": places.bccd, "Raccoon": [f"dataset.root={places.data / 'raccoon'}"]}.items():
+        runs = {"mxnet": [], "torch": []}
+        for seed, backend in itertools.product(SEEDS, runs):
+            name = f"{data.lower()}-{backend}-{seed}"
+            runs[backend].append(trained(places, name, *words, f"backend={backend}", f"seed={seed}"))
+        for backend, histories in runs.items():
+            scores = [history[-1]["map"] for history in histories]
+            yield Row(f"{data} on {backend}", f"{mean(scores):.3f} ({', '.join(f'{score:.3f}' for score in scores)})")
+        yield compared(f"{data} on torch, against mxnet", whole_run(runs["torch"]), whole_run(runs["mxnet"]), "s")
+        if data == "BCCD" and places.gluoncv_python:
+            yield from against_gluoncv(places, runs["mxnet"])
 
 
 def against_gluoncv(places, ours):
@@ -43,9 +45,10 @@ def against_gluoncv(places, ours):
     peer = [json.loads(line) for line in output.splitlines()]
     an_epoch = peer[-1]["seconds"] / len(peer)
     yield Row(f"GluonCV's BCCD mAP after {len(peer)} epochs", "", f"{peer[-1]['map']:.3f}")
-    yield compared("The whole run on BCCD", mean(history[-1]["seconds"] for history in ours), 30 * an_epoch, "s")
-    reached = mean(next(line["seconds"] for line in history if line["map"] >= GLUONCV_MAP) for history in ours)
-    yield compared(f"Time to mAP {GLUONCV_MAP} on BCCD", reached, GLUONCV_EPOCH * an_epoch, "s")
+    yield compared("The whole run on BCCD", whole_run(ours), 30 * an_epoch, "s")
+    theirs = first_to_reach(peer) or {"epoch": GLUONCV_EPOCH, "seconds": GLUONCV_EPOCH * an_epoch}
+    reached = mean(first_to_reach(history)["seconds"] for history in ours)
+    yield compared(f"Time to mAP {GLUONCV_MAP}, GluonCV's epoch {theirs['epoch']}", reached, theirs["seconds"], "s")
     plot(ours, peer, places.out / "map_against_time.png")
 
 

@@ -18,7 +18,7 @@ def milliseconds(model, *arguments):
 
 
 def measure(places):
-    model, image = places.out / "bccd1/last.safetensors", next((places.data / "bccd/JPEGImages").iterdir())
+    model, image = places.out / "bccd-mxnet-1/last.safetensors", next((places.data / "bccd/JPEGImages").iterdir())
     if not model.exists():
         run(*SSDC, "train", *places.bccd, "seed=1", f"out={model.parent}")
     exported = api.export(model, int8=True)
@@ -31,9 +31,8 @@ def measure(places):
     }
     contenders = {name: lambda way=way: milliseconds(*way, "--image", image) for name, way in ways.items()}
     if places.gluoncv_python:
-        contenders["peer"] = lambda: run(
-            places.gluoncv_python, ROOT / "benchmarks/peers/gluoncv_ssd.py", "infer"
-        ).json()["ms"]
+        script = ROOT / "benchmarks/peers/gluoncv_ssd.py"
+        contenders["peer"] = lambda: run(places.gluoncv_python, script, "infer").json()["ms"]
     times = in_turns(contenders, 2)
     for name in ways:
         what = f"Default BCCD model, {name}"
@@ -64,9 +63,8 @@ def untrained(network, folder):
         "detect.top_k=400",
     ]
     settings = Request([f"network={network}", *words]).settings()
-    file.save(
-        setup.first_model(settings, setup.load_dataset(settings), None), path := folder / f"{network}.safetensors"
-    )
+    path = folder / f"{network}.safetensors"
+    file.save(setup.first_model(settings, setup.load_dataset(settings), None), path)
     return path
 
 

@@ -25,7 +25,9 @@ def load(settings: Data, seed: int, roles: Sequence[str] = ("train", "val"), unt
         if not settings.given:
             log.info("No data was named, so this uses generated shapes; name yours with dataset.root=DIR")
         return shapes.generate(settings, seed)
-    tree = Tree(root_of(settings))
+    # A COCO file that is named by itself, as ground truth, needs nothing from the folders around it.
+    stands_alone = untouched and not settings.root and str(settings.val).lower().endswith(".json")
+    tree = Tree(root_of(settings), descend=not stands_alone)
     format, reader, found = layout.choose_format(tree, settings)
     dataset = Dataset(format, tree.root, [], {}, reader.problems)
     chosen = layout.choose_splits(reader, found, settings, roles)

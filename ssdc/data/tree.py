@@ -31,7 +31,7 @@ def role_of(split: str) -> str | None:
 
 
 class Tree:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, descend: bool = True) -> None:
         self.root = root
         self._depth = len(root.parts)
         self._by_suffix: dict[str, list[Path]] = defaultdict(list)
@@ -47,7 +47,7 @@ class Tree:
                 subfolders.clear()
                 continue
             seen.add(real)
-            subfolders[:] = sorted(name for name in subfolders if not name.startswith(".") and name not in JUNK)
+            subfolders[:] = sorted(name for name in subfolders if descend and name[0] != "." and name not in JUNK)
             for name in sorted(name for name in names if not name.startswith(".")):
                 stem, suffix = os.path.splitext(name.casefold())
                 self._by_suffix[suffix].append(path := here / name)

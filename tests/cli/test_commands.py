@@ -18,7 +18,7 @@ from ssdc import api
 from ssdc.boxes.geometry import iou
 from ssdc.config.schema import field_types
 from ssdc.config.settings import Settings
-from ssdc.data import images
+from ssdc.data import images, shapes
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +65,7 @@ def test_a_stalled_worker_does_not_keep_the_command_from_ending():
     program = """
 import threading
 from ssdc.cli.main import run
-from ssdc.data import images
+from ssdc.data import images, shapes
 images.decode = lambda *_: threading.Event().wait()
 run()
 """
@@ -117,8 +117,9 @@ def test_class_names_stay_text_from_folder_to_pictures():
 
 def test_detect_on_files_and_folders(trained, record):
     pixels = cv2.resize(images.decode(record.picture), (600, 400))
+    empty = shapes._paint((), [0])  # clutter, and no shape
     write_tree(
-        "in", {"a/x.png": images.encode(pixels, ".png"), "b/x.png": images.encode(0 * pixels, ".png"), "bad.jpg": b"?"}
+        "in", {"a/x.png": images.encode(pixels, ".png"), "b/x.png": images.encode(empty, ".png"), "bad.jpg": "?"}
     )
     result = ssdc("detect", trained.best, "in", "--draw", "drawn", "--json", "--threshold", "0.3")
     first, blank = json.loads(result.stdout)
@@ -126,7 +127,7 @@ def test_detect_on_files_and_folders(trained, record):
     assert iou(np.array([first["detections"][0]["box"]]), record.fractions() * (600, 400, 600, 400)).max() > 0.5
     assert "bad.jpg" in result.stderr
     assert not np.array_equal(Image.open("drawn/a/x.png"), pixels)
-    assert np.array_equal(Image.open("drawn/b/x.png"), 0 * pixels)
+    assert np.array_equal(Image.open("drawn/b/x.png"), empty)
     assert error_of(list, api.detect(trained.best, ["in"], draw="in")).code == "exists"
     assert error_of(list, api.detect(trained.best, ["in/a"], draw="in/b")).code == "exists"
     assert [len(list(api.detect(trained.best, ["in"], draw="in/drawn"))) for _ in range(2)] == [2, 2]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -22,6 +23,7 @@ class Transform:
         self._augment, self._size = settings.augment, settings.size
         mean = [255 * value for value in settings.input.mean]
         self._mean_pixel = tuple(mean[::-1] if settings.input.order == "BGR" else mean)
+        self._plain_view = lru_cache(maxsize=256)(partial(plain_view, settings=self._augment, size=self._size))
         self._check_size()
 
     def for_training(
@@ -38,7 +40,7 @@ class Transform:
         return view.cropped(pixels), replace(objects, boxes=view.boxes(objects.boxes))[kept]
 
     def for_testing(self, decode: Decode, size: tuple[int, int]) -> tuple[np.ndarray, View]:
-        view, noise = plain_view(size, self._augment, self._size), self._augment.noise
+        view, noise = self._plain_view(size), self._augment.noise
         pixels = view.padded(view.resample(decode(view.reduction))[0])
         # A network that only ever saw another colour space needs that one in testing too.
         return view.cropped(convert_colours(pixels, noise) if noise and noise.prob == 1 else pixels), view
@@ -47,7 +49,7 @@ class Transform:
         """Each record's boxes as fractions of the input, before any augmentation."""
         if self._augment.resize.resize_mode == "WARP" and not self._augment.crop:
             return [record.fractions() for record in records]
-        return [plain_view(record.shape, self._augment, self._size).boxes(record.fractions()) for record in records]
+        return [self._plain_view(record.shape).boxes(record.fractions()) for record in records]
 
     def sample_boxes(self, records: Sequence[Record]) -> np.ndarray:
         """Boxes as training will see them, always the same ones."""

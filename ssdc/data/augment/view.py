@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -34,7 +35,7 @@ class View:
     interpolation: str = "LINEAR"
     mirrored: bool = False
 
-    @property
+    @cached_property
     def reduction(self) -> int:
         """How much smaller the image can be decoded and still be scaled down afterwards."""
         shrink = min(geometry.sides(self.window)[::-1] / self.fitted)
