@@ -14,12 +14,14 @@ class Lowering(Generic[Value]):
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
+        self.given: Mapping[str, Value] = {}
         self.values: dict[str, Value] = {}
 
     def walk(self, given: Mapping[str, Value] | None = None) -> list[Value]:
         """Translate what the outputs need, starting from the nodes whose values are `given`."""
-        self.values.update(given or {})
-        skipped = self.graph.upstream(self.values)
+        self.given = given or {}
+        self.values.update(self.given)
+        skipped = self.graph.upstream(self.given)
         for node in self.graph:
             if node.name in skipped:
                 continue

@@ -1,7 +1,5 @@
 """The backends, and the passes that prepare a graph for them, all compute the same thing."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from helpers import (
@@ -12,19 +10,14 @@ from helpers import (
     backend,
     compiled,
     needs,
-    objects,
-    random_boxes,
     random_images,
     random_weights,
     smallest,
 )
+from stepping import assert_same_step, stepped
 
-from ssdc.backends.protocol import Device, Plan
-from ssdc.loss.codec import Codec
-from ssdc.loss.multibox import MultiboxLoss
-from ssdc.loss.targets import Targets
+from ssdc.backends.protocol import Device
 from ssdc.passes import optimize
-from ssdc.train.freezing import what_learns
 
 ODD = (
     "network=tiny",
@@ -36,43 +29,6 @@ ODD = (
     "network.taps={a:{sizes:.3,normalize:3,fix_scale:true,interm_layer:8},b:{min_size:9},c:{sizes:1}}",
 )
 NETWORKS = [*((f"network={preset}", f"data_shape={smallest(preset)}") for preset in PRESETS), ODD]
-
-
-def stepped(name, *words, devices=(CPU,), steps=1, batch=4):
-    """The loss of the last step, and how far each weight has moved."""
-    network = compiled("network.pretrained=null", "num_classes=2", *words)
-    settings, start = network.settings, random_weights(network.graph)
-    graph, trained = what_learns(network.graph, settings)
-    graph, weights = optimize.for_training(graph, start, settings.input, trained)
-    loss = MultiboxLoss(Codec.of(graph, settings.loss), 2)
-    train = replace(settings.train, precision="float32")
-    learner = backend(name).learner(
-        Plan(graph, weights, trained, {}, loss, train, list(devices), batch // train.accumulate, 2, steps)
-    )
-    rng = np.random.default_rng(0)
-    # Near-copies of anchors leave no ties in matching.
-    anchors = graph.anchors()
-    boxes = [anchors[rng.choice(len(anchors), 2)] + random_boxes(rng, 2) / 200 for _ in range(batch)]
-    targets = [loss.targets(objects(pair, [0, 1])) for pair in boxes]
-    for step in range(1, steps + 1):
-        slices = zip(
-            np.split(random_images(batch, graph.size), train.accumulate),
-            np.split(np.arange(batch), train.accumulate),
-            strict=True,
-        )
-        parts = [
-            learner.backpropagate(images, Targets.join([targets[at] for at in places])) for images, places in slices
-        ]
-        terms = learner.update(0.01 / step, type(parts[0])(*map(sum, zip(*parts, strict=True))), step)
-    moved = learner.weights()
-    return float(terms.total) / max(1, float(terms.count)), {key: moved[key] - start[key] for key in trained}
-
-
-def assert_same_step(got, wanted, tolerance=2e-3):
-    assert got[0] == pytest.approx(wanted[0], rel=1e-3)
-    assert got[1].keys() == wanted[1].keys()
-    for name, move in wanted[1].items():
-        assert np.linalg.norm(got[1][name] - move) <= tolerance * np.linalg.norm(move) + 1e-6, name
 
 
 @needs("mxnet", "torch")

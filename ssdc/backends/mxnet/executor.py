@@ -1,12 +1,26 @@
 """Bind symbols to devices, and move images in."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from ssdc.backends.mxnet.library import mx
 from ssdc.backends.mxnet.symbol import SymbolWriter
 from ssdc.backends.protocol import Device
+from ssdc.diagnostics import RunError
 from ssdc.ir.graph import Graph, Weights
+
+
+@contextmanager
+def failures_explained() -> Iterator[None]:
+    try:
+        yield
+    except mx.MXNetError as error:
+        reason = str(error).strip().rpartition("\n")[2]
+        if re.search("out of memory|alloc", reason, re.IGNORECASE):
+            raise MemoryError(reason) from None
+        raise RunError("mxnet", f"MXNet failed: {reason}", "backend", help="try backend=torch") from None
 
 
 def context(device: Device) -> Any:
@@ -19,6 +33,7 @@ def symbol_json(graph: Graph, inputs: tuple[str, ...] = (), writer_class: type[S
     return writer.to_json(writer.walk({name: writer.variable(name) for name in inputs}))
 
 
+@failures_explained()
 def bind(
     symbol: str, weights: Weights, device: Device, shapes: Mapping[str, tuple[int, ...]], gradients: Any = "null"
 ) -> Any:

@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 
 from ssdc.backends.mxnet import multibox
-from ssdc.backends.mxnet.executor import bind, context, symbol_json
+from ssdc.backends.mxnet.executor import bind, context, failures_explained, symbol_json
 from ssdc.backends.mxnet.library import mx
 from ssdc.backends.mxnet.onednn import OneDnnWriter
 from ssdc.backends.mxnet.symbol import SymbolWriter
 from ssdc.backends.protocol import ADAM_BETA2, ADAM_EPS, Device, Plan, planes, state_slots
 from ssdc.boxes.objects import padded_labels
 from ssdc.config.settings import Detect
-from ssdc.diagnostics import RunError, first_line
 from ssdc.ir.graph import INPUT, Graph, Weights
 from ssdc.ir.ops import BatchNorm
 from ssdc.loss.multibox import Terms
@@ -52,6 +51,7 @@ class MxLearner:
         writer = OneDnnWriter if device.kind == "cpu" and mx.runtime.Features().is_enabled("MKLDNN") else SymbolWriter
         return bind(symbol_json(graph, self._features, writer), plan.weights, device, shapes, self._requests)
 
+    @failures_explained()
     def backpropagate(self, images: np.ndarray, targets: Targets) -> Terms:
         for stem, executor, share in zip(self._stems, self._executors, self._shares(images), strict=True):
             stem.arg_dict[INPUT][:] = planes(share)
@@ -126,13 +126,7 @@ class MxLearner:
         return np.split(batch, len(self._executors))
 
     def _outputs(self, count: int) -> list[np.ndarray]:
-        try:
-            return [np.concatenate([e.outputs[index].asnumpy() for e in self._executors]) for index in range(count)]
-        except mx.MXNetError as error:
-            reason = str(error).strip().splitlines()[-1] if str(error).strip() else first_line(error)
-            if "memory" in reason.lower() or "alloc" in reason.lower():
-                raise MemoryError(reason) from None
-            raise RunError("mxnet", f"MXNet failed: {reason}") from None
+        return [np.concatenate([e.outputs[index].asnumpy() for e in self._executors]) for index in range(count)]
 
     def _clear_gradients(self) -> None:
         for gradients in self._gradients.values():
@@ -152,6 +146,7 @@ class NativeLearner(MxLearner):
         shapes = {INPUT: (self._batch, *plan.graph[INPUT].shape), "label": (self._batch, plan.most_objects + 1, 6)}
         return bind(symbol, plan.weights, device, shapes, self._requests)
 
+    @failures_explained()
     def backpropagate(self, images: np.ndarray, targets: Targets) -> Terms:
         labels = padded_labels(targets.objects, self._plan.most_objects + 1)
         for executor, share, label in zip(self._executors, self._shares(images), self._shares(labels), strict=True):

@@ -1,10 +1,14 @@
-"""The same network, spelt so that oneDNN trains it on its fastest CPU kernels."""
+"""The same network, spelt so that oneDNN trains it on its fastest CPU kernels and past its faults."""
+
+from functools import cached_property
 
 from ssdc.backends.mxnet.symbol import Symbol, SymbolWriter
 from ssdc.ir import ops
 from ssdc.ir.graph import Node
 
 BLOCK = 16  # channels in oneDNN's widest memory layout
+USUAL_WINDOWS = (((1, 1), (0, 0), (1, 1)), ((3, 3), (1, 1), (1, 1)))  # kernel, pad and dilation
+SMALLEST_FUSED_MAP = 8
 
 
 class OneDnnWriter(SymbolWriter):
@@ -36,7 +40,32 @@ class OneDnnWriter(SymbolWriter):
         """Fuse it into a batch norm that nothing else reads, which saves two passes over the map."""
         norm = self.graph[node.inputs[0]]
         learns = isinstance(norm.op, ops.BatchNorm) and not norm.op.use_global_stats
-        if not learns or op.max or norm.shape.channels % BLOCK or self.graph.dag.out_degree(norm.name) > 1:
+        if not learns or op.max or self.graph.dag.out_degree(norm.name) > 1 or not self._has_one_layout(norm):
             return super().relu(node, op, source)
         self._nodes[source.node]["op"] = "_contrib_BatchNormWithReLU"
         return source
+
+    def concat(self, node: Node, op: ops.Concat, *sources: Symbol) -> Symbol:
+        """Join flat copies where the parts are not whole blocks, since oneDNN crashes on splitting their gradient."""
+        if not any(self.graph[name].shape.channels % BLOCK for name in node.inputs):
+            return super().concat(node, op, *sources)
+        flat = [self.emit("Flatten", f"{node.name}_part{index}", source) for index, source in enumerate(sources)]
+        return self.emit(
+            "Reshape", node.name, self.concatenate(f"{node.name}_flat", flat, axis=1), shape=(0, *node.shape)
+        )
+
+    def _has_one_layout(self, norm: Node) -> bool:
+        """Whether the input is sure to be laid out in the gradient's blocks. If not, the fused gradient is wrong."""
+        conv = self.graph[norm.inputs[0]]
+        if not self._all_in_whole_blocks or not isinstance(conv.op, ops.Convolution) or conv.name in self.given:
+            return False
+        # Unusual convolutions fall back on a kernel that writes no blocks.
+        usual = (conv.op.kernel, conv.op.pad, conv.op.dilate) in USUAL_WINDOWS and max(conv.op.stride) <= 2
+        _, groups = conv.op.filters_and_groups(source := self.graph.source_shape(conv))
+        one_to_one = groups == source.channels == conv.shape.channels
+        return usual and (groups == 1 or one_to_one) and min(conv.shape[1:]) >= SMALLEST_FUSED_MAP
+
+    @cached_property
+    def _all_in_whole_blocks(self) -> bool:
+        convolutions = (node for node in self.graph if isinstance(node.op, ops.Convolution) and node.part != "head")
+        return not any(node.shape.channels % BLOCK for node in convolutions if not node.key.startswith("input"))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ssdc.backends.mxnet.executor import bind, symbol_json
+from ssdc.backends.mxnet.executor import bind, failures_explained, symbol_json
 from ssdc.backends.mxnet.learner import MxLearner, NativeLearner
 from ssdc.backends.mxnet.library import mx
 from ssdc.backends.protocol import Device, Learner, Plan, Predictor, planes
@@ -31,6 +31,7 @@ def predictor(graph: Graph, weights: Weights, device: Device) -> Predictor:
     def executor_for(batch: int) -> Any:
         return bind(symbol, weights, device, {INPUT: (batch, *graph[INPUT].shape)})
 
+    @failures_explained()
     def predict(images: np.ndarray) -> list[np.ndarray]:
         executor = executor_for(len(images))
         executor.arg_dict[INPUT][:] = planes(images)
