@@ -1,15 +1,17 @@
 """Read images as RGB bytes, the way they are displayed: an EXIF rotation is applied."""
 
 import io
+import math
 import os
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import BinaryIO
 
 import cv2
 import numpy as np
+import simplejpeg
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from ssdc.config import limits
@@ -43,7 +45,13 @@ def decode(picture: Picture, reduction: int = 1) -> np.ndarray:
     """The image at 1, 1/2, 1/4 or 1/8 of its size. A JPEG is decoded at that size, which is much quicker."""
     if picture.paint:
         return reduce(picture.paint(), reduction)
-    with _opened(picture) as (image, _):
+    with _opened(picture) as (image, file):
+        if image.format == "JPEG" and image.mode != "CMYK" and _orientation(image) == 1:
+            width, height = (math.ceil(side / reduction) for side in image.size)
+            file.seek(0)
+            # It gives Pillow's pixels with two copies fewer, but lacks the rarer kinds of subsampling.
+            with suppress(ValueError):
+                return simplejpeg.decode_jpeg(file.read(), min_height=height, min_width=width, strict=False)
         drafted = image.draft(None, (max(1, image.width // reduction), max(1, image.height // reduction)))
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith("I"):

@@ -77,3 +77,14 @@ def test_a_phones_photograph_with_a_second_picture_inside():
     picture.save("a.jpg", "MPO", save_all=True, append_images=[picture.resize((8, 6))])
     assert images.measure(Picture(Path("a.jpg"))) == (48, 64)
     assert images.decode(Picture(Path("a.jpg")), 2).shape == (24, 32, 3)
+
+
+@pytest.mark.parametrize("reduction", [1, 2, 4, 8])
+@pytest.mark.parametrize(("mode", "subsampling"), [("RGB", 0), ("RGB", 2), ("L", 0)])
+def test_a_jpeg_has_pillows_pixels_at_each_reduction(mode, subsampling, reduction):
+    noise = np.random.default_rng(0).integers(0, 256, (75, 131, 3), np.uint8)
+    Image.fromarray(noise).convert(mode).save("a.jpg", subsampling=subsampling)
+    wanted = Image.open("a.jpg")
+    wanted.draft(None, (131 // reduction, 75 // reduction))
+    got = images.decode(Picture(Path("a.jpg")), reduction)
+    np.testing.assert_allclose(got.astype(int), np.asarray(wanted.convert("RGB")), atol=2)
