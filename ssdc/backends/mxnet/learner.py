@@ -25,7 +25,7 @@ class MxLearner:
         self._plan = plan
         self._batch = plan.slice_size // len(plan.devices)
         self._requests = dict.fromkeys(plan.trained, "add" if plan.settings.accumulate > 1 else "write")
-        self._features = _frozen_frontier(plan.graph, plan)
+        self._features = _frozen_frontier(plan)
         self._stems: list[Any] = []
         self._executors = [self._bind(device) for device in plan.devices]
         self._gradients = {name: [e.grad_dict[name] for e in self._executors] for name in plan.trained}
@@ -160,9 +160,9 @@ class NativeLearner(MxLearner):
         return Terms(mean * len(self._executors), len(self._executors))
 
 
-def _frozen_frontier(graph: Graph, plan: Plan) -> tuple[str, ...]:
+def _frozen_frontier(plan: Plan) -> tuple[str, ...]:
     """The last nodes whose values training cannot change."""
-    frozen: set[str] = set()
+    graph, frozen = plan.graph, set[str]()
     for node in graph:
         learns = any(parameter.name in plan.trained for parameter in graph.parameters_of(node))
         learns |= isinstance(node.op, BatchNorm) and not node.op.use_global_stats
