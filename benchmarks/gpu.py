@@ -27,7 +27,7 @@ from ssdc.loss.codec import Codec
 from ssdc.loss.multibox import MultiboxLoss
 from ssdc.loss.targets import Targets
 from ssdc.model.detector import Detector
-from ssdc.train.setup import load_dataset
+from ssdc.prepare.setup import load_dataset
 
 CLASSES = 20
 

@@ -4,12 +4,12 @@ from benchmarks.measuring import ROOT, SSDC, Row, compared, in_turns, module, ru
 from ssdc import api
 from ssdc.backends.choose import choose
 from ssdc.config.load import Request
-from ssdc.deploy.bench import bench
+from ssdc.detect.bench import bench
 from ssdc.loss.codec import Codec
 from ssdc.model import file
 from ssdc.model.detector import Detector, suppressing
 from ssdc.passes import optimize
-from ssdc.train import setup
+from ssdc.prepare import setup
 
 
 def milliseconds(model, *arguments):

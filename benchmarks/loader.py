@@ -7,7 +7,7 @@ from benchmarks.generated import coco_folder
 from benchmarks.measuring import SSDC, Row, compared, in_turns, module, run
 from ssdc.config.load import Request
 from ssdc.data.loader import Loader
-from ssdc.train.setup import load_dataset
+from ssdc.prepare.setup import load_dataset
 
 
 def ours(root, count):

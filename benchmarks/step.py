@@ -10,7 +10,7 @@ from benchmarks.measuring import SSDC, compared, module, run
 from ssdc.backends.choose import choose
 from ssdc.config.load import Request
 from ssdc.model.file import Progress
-from ssdc.train import setup
+from ssdc.prepare import setup
 from ssdc.train.loop import Start, Trainer
 from ssdc.train.team import Team
 

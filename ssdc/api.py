@@ -23,12 +23,12 @@ if TYPE_CHECKING:
 
     import numpy as np
 
-    from ssdc.deploy.detect import Result
-    from ssdc.deploy.export import Exported
-    from ssdc.deploy.legacy.job import Imported
+    from ssdc.detect.job import Result
     from ssdc.doctor import Finding
     from ssdc.evaluate.results import ResultFormat
     from ssdc.evaluate.score import Evaluation
+    from ssdc.export.job import Exported
+    from ssdc.importers.job import Imported
     from ssdc.model.detector import Detector
     from ssdc.sweep.job import Sweep
     from ssdc.train.job import Run
@@ -67,7 +67,7 @@ class Network(Inspection):
 
     def save(self) -> Path:
         """Write the symbols, anchors and config to `out`, and return that folder."""
-        from ssdc.deploy.symbols import write_symbols
+        from ssdc.export.symbols import write_symbols
 
         return write_symbols(self.compiled)
 
@@ -83,13 +83,13 @@ class Network(Inspection):
 
     def symbol(self, training: bool = False) -> Any:
         """An `mx.sym.Symbol`: the deploy symbol, or the training one."""
-        from ssdc.deploy import own_loop
+        from ssdc.export import own_loop
 
         return own_loop.symbol(self.compiled, training)
 
     def module(self) -> Any:
         """A `torch.nn.Module` from RGB images, 0 to 255, to offsets and logits, with its starting weights."""
-        from ssdc.deploy import own_loop
+        from ssdc.export import own_loop
 
         return own_loop.module(self.compiled)
 
@@ -123,7 +123,7 @@ def sweep(*overrides: str, command: str = "train", config_dir: File | None = Non
 
 def load(model: File, *overrides: str) -> Detector:
     """Open a `.safetensors` or `.onnx` model, to call on a path or an RGB array."""
-    from ssdc.deploy.opening import open_detector
+    from ssdc.model.opening import open_detector
 
     return open_detector(Path(model), Request(overrides))
 
@@ -166,25 +166,26 @@ def detect(
     format: ResultFormat = "coco",
 ) -> Iterator[Result]:
     """Yield the detections in each image or video frame of some files and folders."""
-    from ssdc.deploy import detect
+    from ssdc.detect import job
     from ssdc.model.detector import SHOWN_THRESHOLD
 
     detector = load(model, *overrides)
     if threshold is None:
         stated = "detect.confidence_threshold" in Request(overrides).given
         threshold = detector.settings.detect.confidence_threshold if stated else SHOWN_THRESHOLD
-    results = detect.detect(detector, [Path(path) for path in inputs], threshold, Path(draw) if draw else None)
-    return detect.saving(results, detector.classes, Path(save), format) if save else results
+    results = job.detect(detector, [Path(path) for path in inputs], threshold, Path(draw) if draw else None)
+    return job.saving(results, detector.classes, Path(save), format) if save else results
 
 
 def export(
     model: File, *overrides: str, to: str = "onnx", out: File | None = None, int8: bool = False, raw: bool = False
 ) -> Exported:
     """Write a model for ONNX or MXNet. `raw` leaves decoding and suppression out."""
-    from ssdc.deploy import export, opening
+    from ssdc.export import job
+    from ssdc.model import opening
 
     opened = opening.open_model(Path(model), Request(overrides))
-    return export.export(opened, Path(model), to, Path(out) if out else None, int8, raw)
+    return job.export(opened, Path(model), to, Path(out) if out else None, int8, raw)
 
 
 def import_model(
@@ -192,7 +193,7 @@ def import_model(
 ) -> Imported:
     """Import an mxnet-ssd symbol. It needs `data_shape=`. `classes` is a list of names, or a file of them."""
     from ssdc.data import names
-    from ssdc.deploy.legacy import job
+    from ssdc.importers import job
 
     if isinstance(classes, str | PathLike):
         classes = [name for _, name in sorted(names.read(Path(classes)).items())]
@@ -202,7 +203,7 @@ def import_model(
 def bench(model: File, *overrides: str, batch_size: int = 1, image: File | None = None) -> dict[str, Any]:
     """Median milliseconds a batch for each stage, after warm-up."""
     from ssdc import host
-    from ssdc.deploy import bench
+    from ssdc.detect import bench
 
     detector = load(model, *overrides)
     times = bench.bench(detector, batch_size, Path(image) if image else None)
@@ -217,7 +218,7 @@ def bench(model: File, *overrides: str, batch_size: int = 1, image: File | None 
 def check_data(*overrides: str, config_dir: File | None = None) -> dict[str, Any]:
     """A dataset's splits, classes, box sizes and problems."""
     from ssdc.inspect import data
-    from ssdc.train.setup import load_dataset
+    from ssdc.prepare.setup import load_dataset
 
     settings = _request(overrides, config_dir).settings()
     return data.check(load_dataset(settings, ("train", "val", "test")), settings)
@@ -226,7 +227,7 @@ def check_data(*overrides: str, config_dir: File | None = None) -> dict[str, Any
 def preview_data(*overrides: str, out: File = "preview.jpg", images: int = 16, config_dir: File | None = None) -> Path:
     """Draw a sheet of augmented training images."""
     from ssdc.inspect import data
-    from ssdc.train.setup import load_dataset
+    from ssdc.prepare.setup import load_dataset
 
     settings = _request(overrides, config_dir).settings()
     path = Path(settings.out or out)
@@ -272,7 +273,7 @@ def _network(request: Request) -> Network:
     named = any(key.partition(".")[0] == "dataset" for key in request.given)
     if not (named or (settings.dataset.given and settings.network.fit_anchors)):
         return Network(compile_network(settings))
-    from ssdc.train import setup
+    from ssdc.prepare import setup
 
     dataset = setup.load_dataset(settings)
     compiled = setup.compile_for(replace(settings, num_classes=None) if request.config else settings, dataset)

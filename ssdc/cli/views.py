@@ -14,8 +14,8 @@ from ssdc.diagnostics import count, listing
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from ssdc.deploy.detect import Result
-    from ssdc.deploy.export import Exported
+    from ssdc.detect.job import Result
+    from ssdc.export.job import Exported
     from ssdc.sweep.job import Sweep
     from ssdc.train.job import Run
 

@@ -17,8 +17,8 @@ from ssdc.diagnostics import count, listing
 from ssdc.passes import fit
 from ssdc.passes.pipeline import taps_on_offer
 from ssdc.pictures import draw
-from ssdc.train.defaults import with_augmentation
-from ssdc.train.setup import training_boxes
+from ssdc.prepare.defaults import with_augmentation
+from ssdc.prepare.setup import training_boxes
 
 
 def check(dataset: Dataset, settings: Settings) -> dict[str, Any]:

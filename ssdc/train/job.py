@@ -17,9 +17,9 @@ from ssdc.diagnostics import RunError, SsdcError, count, listing
 from ssdc.evaluate.plots import write_plots
 from ssdc.model import file
 from ssdc.model.file import Model, Progress
+from ssdc.prepare import setup
+from ssdc.prepare.defaults import check_batch
 from ssdc.train import folder as run_folder
-from ssdc.train import setup
-from ssdc.train.defaults import check_batch
 from ssdc.train.folder import History
 from ssdc.train.freezing import what_learns
 from ssdc.train.loop import Start, Trainer

@@ -15,9 +15,9 @@ from safetensors.numpy import load_file
 
 from ssdc import api
 from ssdc.model import file
+from ssdc.prepare.weights import starting_weights
 from ssdc.train.loop import Trainer
 from ssdc.train.schedule import rate_at
-from ssdc.train.weights import starting_weights
 
 
 def losses(run):

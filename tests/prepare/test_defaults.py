@@ -2,7 +2,7 @@ import pytest
 from helpers import voc_xml, write_tree
 
 from ssdc import api
-from ssdc.train.defaults import handed_classes
+from ssdc.prepare.defaults import handed_classes
 
 
 @pytest.mark.parametrize(

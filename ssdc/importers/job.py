@@ -16,10 +16,10 @@ from ssdc.config.load import Request
 from ssdc.config.network import Network
 from ssdc.config.schema import convert, typed
 from ssdc.config.settings import Classes, Detect, Settings
-from ssdc.deploy.legacy import layers, symbol
-from ssdc.deploy.legacy.heads import Head, find_heads
-from ssdc.deploy.legacy.symbol import Operator, Unsupported
 from ssdc.diagnostics import SsdcError, count
+from ssdc.importers import layers, symbol
+from ssdc.importers.heads import Head, find_heads
+from ssdc.importers.symbol import Operator, Unsupported
 from ssdc.ir.graph import Graph, Weights
 from ssdc.model import file
 from ssdc.passes.pipeline import Compiled, compile_network

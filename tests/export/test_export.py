@@ -11,7 +11,7 @@ from helpers import PRESETS, ROOT, compiled, error_of, installed, mxnet, needs, 
 from ssdc import api
 from ssdc.backends.protocol import planes
 from ssdc.data import images
-from ssdc.deploy import quantize as quantizing
+from ssdc.export import quantize as quantizing
 from ssdc.model import file
 
 pytestmark = needs("onnx", "onnxruntime")

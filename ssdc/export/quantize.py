@@ -15,13 +15,13 @@ from ssdc import progress
 from ssdc.backends.onnx.runtime import RUNTIMES, onnxruntime
 from ssdc.backends.protocol import planes
 from ssdc.data.augment.transform import Transform
-from ssdc.deploy.opening import onnx_detector
 from ssdc.diagnostics import SsdcError
 from ssdc.evaluate.job import evaluate, relabelled
 from ssdc.ir.graph import INPUT
 from ssdc.model.detector import Source
 from ssdc.model.file import Model
-from ssdc.train.setup import load_dataset
+from ssdc.model.opening import onnx_detector
+from ssdc.prepare.setup import load_dataset
 
 MOST_LOST = 0.01
 CALIBRATION_IMAGES = 100

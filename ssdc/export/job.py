@@ -51,7 +51,7 @@ def _to_onnx(model: Model, out: Path, int8: bool, raw: bool) -> Exported:
     onnx = host.require("onnx", "onnx")
     from ssdc.backends.onnx import detection
     from ssdc.backends.onnx.writer import OnnxWriter
-    from ssdc.deploy.quantize import quantize
+    from ssdc.export.quantize import quantize
 
     settings, codec = model.settings, Codec.of(model.graph, model.settings.loss)
     if not raw:

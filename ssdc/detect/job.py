@@ -13,7 +13,7 @@ from ssdc import progress
 from ssdc.boxes.objects import Found
 from ssdc.data.prefetch import prefetch
 from ssdc.data.tree import Tree
-from ssdc.deploy.video import Video
+from ssdc.detect.video import Video
 from ssdc.diagnostics import SsdcError
 from ssdc.evaluate import results
 from ssdc.model.detector import BATCH, Detection, Detector, Source

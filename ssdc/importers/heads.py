@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ssdc.boxes.anchors import Priors
-from ssdc.deploy.legacy.symbol import Operator, Unsupported
+from ssdc.importers.symbol import Operator, Unsupported
 
 REARRANGING = ("Flatten", "transpose", "Reshape", "softmax", "Softmax", "SoftmaxActivation", "SoftmaxOutput")
 SUBTRACTIONS = ("elemwise_sub", "_sub", "_Minus", "_minus")

@@ -4,7 +4,7 @@ import itertools
 import re
 from typing import Any
 
-from ssdc.deploy.legacy.symbol import Operator, Unsupported
+from ssdc.importers.symbol import Operator, Unsupported
 from ssdc.ir.graph import INPUT
 from ssdc.passes.heads import LOGITS, OFFSETS
 

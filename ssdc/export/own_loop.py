@@ -7,7 +7,7 @@ from ssdc.backends import choose
 from ssdc.backends.mxnet import multibox
 from ssdc.passes.optimize import embed_input
 from ssdc.passes.pipeline import Compiled
-from ssdc.train.weights import starting_weights
+from ssdc.prepare.weights import starting_weights
 
 
 def symbol(compiled: Compiled, training: bool) -> Any:

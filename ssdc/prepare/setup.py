@@ -14,8 +14,8 @@ from ssdc.diagnostics import SsdcError, listing
 from ssdc.model.file import Model
 from ssdc.passes import fit
 from ssdc.passes.pipeline import POOR_COVERAGE, Compiled, compile_network, fit_network
-from ssdc.train.defaults import settled, with_augmentation
-from ssdc.train.weights import starting_weights
+from ssdc.prepare.defaults import settled, with_augmentation
+from ssdc.prepare.weights import starting_weights
 
 log = logging.getLogger(__name__)
 

@@ -1,1 +1,0 @@
-"""Putting a network to use: compile, detect, export, import and bench."""

@@ -1,1 +1,0 @@
-"""Import the symbols and checkpoints of mxnet-ssd and SageMaker."""

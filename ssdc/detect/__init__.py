@@ -1,0 +1,1 @@
+"""Running a model on images, folders and video, and timing it."""

@@ -1,0 +1,1 @@
+"""Writing a network or a model in the forms that other programs run."""

@@ -1,0 +1,1 @@
+"""Bringing in the networks and weights of other SSD tools."""
