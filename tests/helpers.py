@@ -31,18 +31,24 @@ QUICK = (
     "train.epochs=2",
     "train.batch_size=8",
 )
+EXTRAS = ("mxnet", "torch", "onnx", "onnxruntime", "openvino", "optuna", "joblib", "submitit", "ray")
 
 
 def installed(module):
+    if module not in EXTRAS and module not in sys.stdlib_module_names:
+        raise ValueError(f"`{module}` is not one of {EXTRAS}")  # a misspelt name would skip its tests for ever
     return importlib.util.find_spec(module) is not None
 
 
 def needs(*modules):
-    return pytest.mark.skipif(not all(map(installed, modules)), reason=f"needs {' and '.join(modules)}")
+    missing = [module for module in modules if not installed(module)]
+    return pytest.mark.skipif(bool(missing), reason=f"needs {' and '.join(missing)}")
 
 
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs ../shared")
 BACKENDS = [pytest.param(name, marks=needs(name)) for name in ("mxnet", "torch")]
+ONNX_RUNTIMES = [pytest.param(name, marks=needs("onnx", name)) for name in ("onnxruntime", "openvino")]
+RELEASED = ROOT / "tests/released/format1"  # a small run and its exports, as ssdc 0.1.0 wrote them
 
 
 def settings_of(*words):
