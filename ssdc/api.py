@@ -13,6 +13,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ssdc import outputs
 from ssdc.config.load import Request
 from ssdc.diagnostics import RunError, SsdcError
 from ssdc.inspect.network import Inspection
@@ -74,12 +75,14 @@ class Network(Inspection):
     def plot_anchors(self, path: File) -> None:
         from ssdc.inspect import plots
 
-        plots.plot_anchors(self, Path(path))
+        with outputs.writing(Path(path), self.compiled.settings.overwrite) as scratch:
+            plots.plot_anchors(self, scratch)
 
     def plot_graph(self, path: File) -> None:
         from ssdc.inspect import plots
 
-        plots.plot_graph(self.compiled.graph, Path(path))
+        with outputs.writing(Path(path), self.compiled.settings.overwrite) as scratch:
+            plots.plot_graph(self.compiled.graph, scratch)
 
     def symbol(self, training: bool = False) -> Any:
         """An `mx.sym.Symbol`: the deploy symbol, or the training one."""
@@ -144,15 +147,19 @@ def evaluate(
             "usage", "give a model, or --detections, and not both", help="as in: ssdc eval runs/a/best.safetensors"
         )
     if model is None:
-        evaluation, dataset = job.evaluate_file(Path(detections or ""), request.alone())
+        settings = request.alone()
+        evaluation, dataset = job.evaluate_file(Path(detections or ""), settings)
     else:
         detector = load(model, *overrides)
+        settings = detector.settings
+        if save:
+            job.check_saving(outputs.Output(Path(save), settings.overwrite), format, detector.classes)
         dataset = job.dataset_for(detector)
         evaluation = job.evaluate(detector, dataset)
         if notice := detector.cap_notice():
             log.info("%s", notice)
     if save:
-        job.save(evaluation, dataset, Path(save), format)
+        job.save(evaluation, dataset, outputs.Output(Path(save), settings.overwrite), format)
     return evaluation
 
 
@@ -166,7 +173,7 @@ def detect(
     format: ResultFormat = "coco",
 ) -> Iterator[Result]:
     """Yield the detections in each image or video frame of some files and folders."""
-    from ssdc.detect import job
+    from ssdc.detect import job, saving
     from ssdc.model.detector import SHOWN_THRESHOLD
 
     detector = load(model, *overrides)
@@ -174,7 +181,8 @@ def detect(
         stated = "detect.confidence_threshold" in Request(overrides).given
         threshold = detector.settings.detect.confidence_threshold if stated else SHOWN_THRESHOLD
     results = job.detect(detector, [Path(path) for path in inputs], threshold, Path(draw) if draw else None)
-    return job.saving(results, detector.classes, Path(save), format) if save else results
+    names_truth = _names_dataset(Request(overrides))
+    return saving.save(results, detector, Path(save), format, names_truth) if save else results
 
 
 def export(
@@ -232,7 +240,8 @@ def preview_data(*overrides: str, out: File = "preview.jpg", images: int = 16, c
     settings = _request(overrides, config_dir).settings()
     path = Path(settings.out or out)
     path = path if path.suffix and not path.is_dir() else path / "preview.jpg"
-    data.preview(load_dataset(settings), settings, path, images)
+    with outputs.writing(path, settings.overwrite) as scratch:
+        data.preview(load_dataset(settings), settings, scratch, images)
     return path
 
 
@@ -240,14 +249,16 @@ def convert_data(
     *overrides: str, to: str, out: File | None = None, resize: int | None = None, shuffle: bool = False
 ) -> Path:
     """Write a dataset, with its images, in another format."""
-    from ssdc.data import convert, dataset
+    from ssdc.data import dataset
+    from ssdc.export.dataset import check_free, write_dataset
 
     settings = Request(overrides).with_default("dataset.holdout", "0").alone()
     if not (out := out or settings.out):
         raise SsdcError("missing-key", "the converted data needs a folder", "--out", help="add --out DIR")
+    check_free(Path(out), settings.overwrite)
     loaded = dataset.load(settings.dataset, settings.seed, ("train", "val", "test"))
     dataset.warn_of_problems(loaded)
-    convert.convert(loaded, to, Path(out), resize, settings.seed if shuffle else None)
+    write_dataset(loaded, to, Path(out), settings.overwrite, resize, settings.seed if shuffle else None)
     return Path(out)
 
 
@@ -262,6 +273,10 @@ def _request(overrides: Sequence[str], config_dir: File | None = None, config: F
     return Request(overrides, Path(config_dir) if config_dir else None, Path(config) if config else None)
 
 
+def _names_dataset(request: Request) -> bool:
+    return any(key.partition(".")[0] == "dataset" for key in request.given)
+
+
 def _network(request: Request) -> Network:
     if request.config and request.config.suffix == ".safetensors":
         from ssdc.config.load import stored
@@ -270,8 +285,7 @@ def _network(request: Request) -> Network:
         settings = replace(request, config=None).settings(stored(file.load(request.config).settings))
     else:
         settings = request.settings()
-    named = any(key.partition(".")[0] == "dataset" for key in request.given)
-    if not (named or (settings.dataset.given and settings.network.fit_anchors)):
+    if not (_names_dataset(request) or (settings.dataset.given and settings.network.fit_anchors)):
         return Network(compile_network(settings))
     from ssdc.prepare import setup
 

@@ -3,13 +3,14 @@
 import itertools
 import json
 import os
+import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ssdc.diagnostics import RunError, SsdcError
+from ssdc.diagnostics import RunError, SsdcError, first_line
 
 MEGABYTE = 1 << 20
 SCRATCH = ".part-"  # starts the name of a file that is still being written
@@ -41,23 +42,55 @@ def read_json(path: Path, limit_mb: int) -> Any:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path to write, which becomes `path` only if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f"{SCRATCH}{os.getpid()}.{path.name}")
+    """Yield a scratch path to write, which becomes `path` only if the block succeeds.
+
+    This replaces whatever is there. Whether it may is for `outputs` to say.
+    """
+    scratch = _scratch_beside(path)
+    with explain_write_errors(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield scratch
+            if scratch.is_file():
+                with scratch.open("rb+") as written:
+                    os.fsync(written.fileno())
+            scratch.replace(path)
+        finally:
+            _remove(scratch)
+
+
+@contextmanager
+def explain_write_errors(path: Path) -> Iterator[None]:
     try:
-        yield scratch
-        if scratch.is_file():
-            with scratch.open("rb+") as written:
-                os.fsync(written.fileno())
-        scratch.replace(path)
+        yield
     except OSError as error:
-        raise RunError(
-            "write", f"cannot write: {error.strerror}", path, help="make room there, or write somewhere else"
-        ) from None
-    finally:
-        if scratch.is_dir():
-            shutil.rmtree(scratch)
-        scratch.unlink(missing_ok=True)
+        raise write_error(path, error.strerror or first_line(error)) from None
+
+
+def write_error(path: Path, reason: str) -> RunError:
+    return RunError("write", f"cannot write: {reason}", path, help="make room there, or write somewhere else")
+
+
+def discard(folder: Path) -> None:
+    """Remove a folder, if there is one, in such a way that a crash leaves no half of it under its name."""
+    if folder.exists():
+        _remove(folder.rename(_scratch_beside(folder)))
+
+
+def remove_leftovers(folder: Path) -> None:
+    """Remove what a killed process was writing."""
+    for leftover in folder.glob(f"{SCRATCH}*"):
+        _remove(leftover)
+
+
+def _scratch_beside(path: Path) -> Path:
+    return path.with_name(f"{SCRATCH}{secrets.token_hex(6)}{path.suffix}")
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    path.unlink(missing_ok=True)
 
 
 def write(path: Path, content: str | bytes) -> None:

@@ -3,6 +3,8 @@
 import importlib
 import os
 import re
+import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +14,9 @@ from ssdc.diagnostics import SsdcError, first_line
 
 STDERR = 2
 CGROUP_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+# Held while anything that the whole process shares is borrowed: the environment, standard error, the warning filters,
+# Hydra or matplotlib's settings. Two threads that did so at once would each put back the other's values.
+GLOBAL_STATE = threading.RLock()
 
 
 def cores() -> int:
@@ -42,7 +47,15 @@ def environment(**variables: str) -> Iterator[None]:
 
 
 @contextmanager
-def native_output_hidden() -> Iterator[None]:
+def ignore_warnings() -> Iterator[None]:
+    """This also takes back the filters that a library adds as it is imported."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
+
+
+@contextmanager
+def hide_native_output() -> Iterator[None]:
     """Native libraries write their greetings straight to standard error."""
     saved = os.dup(STDERR)
     with open(os.devnull, "w") as nowhere:
@@ -68,7 +81,8 @@ def install_hint(extra: str) -> str:
 def require(module: str, extra: str) -> ModuleType:
     """Import an optional package, or say which extra brings it."""
     try:
-        return importlib.import_module(module)
+        with GLOBAL_STATE, ignore_warnings():
+            return importlib.import_module(module)
     except (ImportError, OSError) as error:
         raise SsdcError(
             "missing-package",

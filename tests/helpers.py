@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -19,6 +20,7 @@ from ssdc.passes.pipeline import compile_network
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
+SCORE_TIE = 1e-5  # what rounding in another runtime can move a score by
 CPU = Device("cpu", 0)
 PRESETS = presets("network")
 SSDC = [sys.executable, "-m", "ssdc"]
@@ -132,6 +134,16 @@ def assert_close(got, wanted, tolerance=1e-4):
     np.testing.assert_allclose(got, wanted, rtol=0, atol=tolerance * np.abs(wanted).max() + 1e-12)
 
 
+def assert_same_detections(ours, theirs, cut, tolerance=1e-3):
+    """Rows of class, score and box, each with a partner. Only a row whose score ties with the `cut` may lack one."""
+    for rows, others in ((ours, theirs), (theirs, ours)):
+        unclaimed = list(others)
+        for row in rows[rows[:, 1] > cut + SCORE_TIE]:
+            distances = [np.abs(row - other).max() for other in unclaimed]
+            assert min(distances, default=np.inf) < tolerance, f"{row} has no partner"
+            del unclaimed[np.argmin(distances)]
+
+
 def write_tree(root, content):
     """Files from text or bytes, and images from a (width, height)."""
     for name, value in content.items():
@@ -144,6 +156,17 @@ def write_tree(root, content):
         else:
             path.write_bytes(value.encode() if isinstance(value, str) else value)
     return Path(root)
+
+
+def write_video(name, codec="mp4v", rate=10):
+    """Twelve frames of shapes that slide sideways."""
+    frame = cv2.imread(str(RELEASED / "shapes.png"))
+    writer = cv2.VideoWriter(name, cv2.CAP_FFMPEG, cv2.VideoWriter.fourcc(*codec), rate, frame.shape[1::-1])
+    assert writer.isOpened()
+    for shift in range(12):
+        writer.write(np.roll(frame, shift, axis=1))
+    writer.release()
+    return Path(name)
 
 
 def voc_xml(*boxes, size=(100, 80)):

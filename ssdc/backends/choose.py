@@ -5,7 +5,8 @@ import importlib.util
 import logging
 import os
 import re
-from typing import NamedTuple
+import sys
+from typing import NamedTuple, cast
 
 from ssdc import host
 from ssdc.backends.protocol import Backend, Device
@@ -41,7 +42,7 @@ def choose(settings: Settings) -> Chosen:
     needed = max(device.number + 1 for device in devices) if devices[0].kind == "gpu" else 0
     seen = []
     for name in names:
-        backend = load(name, host.thread_count(settings.threads), on_cpu=not needed)
+        backend = load(name, settings.threads, on_cpu=not needed)
         if not needed or backend.gpu_count() >= needed:
             if needed and not settings.backend:
                 log.info("Using backend=%s, which can reach the GPU", name)
@@ -52,16 +53,22 @@ def choose(settings: Settings) -> Chosen:
     )
 
 
-def load(name: str, threads: int, on_cpu: bool = False) -> Backend:
+def load(name: str, threads: int | None, on_cpu: bool = False) -> Backend:
+    """A framework has one thread count for the whole process. Once it runs, only asking for `threads` changes that."""
     # MXNet reads this variable once, as it starts, and takes half the cores without it.
-    variables = {"OMP_NUM_THREADS": str(threads)}
+    variables = {"OMP_NUM_THREADS": str(host.thread_count(threads))}
     if on_cpu:
         # Its usual engine runs a second team of threads, and on a CPU the two only get in each other's way.
         variables["MXNET_ENGINE_TYPE"] = os.environ.get("MXNET_ENGINE_TYPE", "NaiveEngine")
+    runtime = f"ssdc.backends.{name}.runtime"
     try:
-        with host.environment(**variables), host.native_output_hidden():
-            backend: Backend = importlib.import_module(f"ssdc.backends.{name}.runtime")
-            backend.start(threads)
+        with host.GLOBAL_STATE:
+            if runtime in sys.modules and not threads:
+                return cast(Backend, sys.modules[runtime])
+            keeps_its_count = name in sys.modules and not threads
+            with host.environment(**variables), host.hide_native_output(), host.ignore_warnings():
+                backend: Backend = importlib.import_module(runtime)
+                backend.start(None if keeps_its_count else host.thread_count(threads))
     except (ImportError, OSError, AttributeError) as error:
         raise SsdcError(
             "backend", f"{name} cannot be loaded: {first_line(error)}", "backend", help=INSTALL[name]

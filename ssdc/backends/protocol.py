@@ -13,7 +13,7 @@ from ssdc.loss.targets import Targets
 
 ADAM_BETA2, ADAM_EPS = 0.999, 1e-8
 
-Predictor = Callable[[np.ndarray], list[np.ndarray]]  # images to the graph's outputs
+Predictor = Callable[[np.ndarray], list[np.ndarray]]  # images to the graph's outputs, from any thread
 
 
 class Device(NamedTuple):
@@ -57,7 +57,7 @@ class Learner(Protocol):
 class Backend(Protocol):
     """A backend's `runtime` module."""
 
-    def start(self, threads: int) -> None: ...
+    def start(self, threads: int | None) -> None: ...
 
     def gpu_count(self) -> int: ...
 

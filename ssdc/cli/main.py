@@ -10,6 +10,10 @@ import warnings
 def run() -> None:
     started = time.time()
     warnings.simplefilter("ignore")  # libraries' warnings are not for the user
+    # OpenCV reads these as it starts. Its own pool of threads would only compete with the network's.
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     try:
         # Imports make many objects and no garbage, so collecting during them only costs time.
         gc.disable()

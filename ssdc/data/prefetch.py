@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
-import cv2
-
 from ssdc.diagnostics import StallError
 
 Job = TypeVar("Job")
@@ -17,7 +15,6 @@ def prefetch(
     work: Callable[[Job], Result], jobs: Iterable[Job], workers: int, ahead: int = 0, patience: float = 120
 ) -> Iterator[Result]:
     """`map`, in order, with `ahead` results in the making. A result that takes over `patience` seconds is an error."""
-    cv2.setNumThreads(0)  # its own pool would only compete with the network's
     if not workers:
         yield from map(work, jobs)
         return

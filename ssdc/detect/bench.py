@@ -8,7 +8,7 @@ import numpy as np
 
 from ssdc.config.settings import Data
 from ssdc.data import images, shapes
-from ssdc.model.detector import SHOWN_THRESHOLD, Detector, Source
+from ssdc.model.detector import SHOWN_THRESHOLD, Detector, MeasuredImage
 
 STAGES = ("preprocess_ms", "network_ms", "postprocess_ms", "total_ms")
 WARM_UP, FEWEST_RUNS, MOST_RUNS, SECONDS = 3, 10, 300, 2
@@ -17,7 +17,7 @@ WARM_UP, FEWEST_RUNS, MOST_RUNS, SECONDS = 3, 10, 300, 2
 def bench(detector: Detector, batch_size: int = 1, image: Path | None = None) -> dict[str, float]:
     """Median milliseconds for one batch, from decoded pixels to detections."""
     if image:
-        pixels = Source.of(image).decode(1)
+        pixels = MeasuredImage.of(image).decode(1)
     else:
         (record,) = shapes.generate(Data(train_images=1, val_images=1), 0).splits["val"].records
         pixels = cv2.resize(images.decode(record.picture), (640, 480))
@@ -32,7 +32,8 @@ def bench(detector: Detector, batch_size: int = 1, image: Path | None = None) ->
 
 def _seconds(detector: Detector, photographs: list[np.ndarray]) -> list[float]:
     start = time.perf_counter()
-    inputs, views = zip(*(detector.transform.for_testing(*Source.of(pixels)) for pixels in photographs), strict=True)
+    measured = map(MeasuredImage.of, photographs)
+    inputs, views = zip(*(detector.transform.for_testing(*image) for image in measured), strict=True)
     batch = np.stack(inputs)
     prepared = time.perf_counter()
     outputs = detector.predict(batch)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ssdc import files, progress
+from ssdc import files, progress, runs
 from ssdc.boxes.objects import Found
 from ssdc.config.settings import Settings
 from ssdc.data import dataset as datasets
@@ -17,17 +17,20 @@ from ssdc.data import images
 from ssdc.data.records import Dataset, Picture, Record
 from ssdc.diagnostics import SsdcError, count, listing
 from ssdc.evaluate import results
+from ssdc.evaluate.naming import record_names
 from ssdc.evaluate.plots import write_plots
 from ssdc.evaluate.score import Evaluation, score
-from ssdc.model.detector import Detector, Source
+from ssdc.model.detector import Detector, MeasuredImage
+from ssdc.outputs import Output
 
 log = logging.getLogger(__name__)
+FIGURES = "evaluation.json"
 
 
 def run_on(
     detector: Detector, records: Sequence[Record], decode: Callable[[Picture, int], np.ndarray] = images.decode
 ) -> list[Found]:
-    stream = detector.stream(records, partial(Source.of_record, decode=decode))
+    stream = detector.stream(records, partial(MeasuredImage.of_record, decode=decode))
     return [found for _, found in progress.each("Evaluating", len(records), stream)]
 
 
@@ -45,10 +48,10 @@ def dataset_for(detector: Detector) -> Dataset:
         dataset = datasets.as_one_class(dataset)
     if dataset.problems:
         log.info("The data has %s; `ssdc data check` lists them", count(len(dataset.problems), "problem"))
-    return relabelled(dataset, detector.classes)
+    return renumber_classes(dataset, detector.classes)
 
 
-def relabelled(dataset: Dataset, classes: list[str]) -> Dataset:
+def renumber_classes(dataset: Dataset, classes: list[str]) -> Dataset:
     present = {label.name for label in dataset.splits["val"].labels()}
     unknown = sorted(present - set(classes))
     if len(unknown) == len(present):
@@ -70,10 +73,18 @@ def evaluate_file(path: Path, settings: Settings) -> tuple[Evaluation, Dataset]:
     return score(dataset, found, settings.eval, order), dataset
 
 
-def save(evaluation: Evaluation, dataset: Dataset, folder: Path, format: results.ResultFormat) -> None:
+def check_saving(output: Output, format: results.ResultFormat, classes: Sequence[str]) -> None:
+    output.check([FIGURES, *runs.EVALUATION_PICTURES, *results.file_names(format, classes)])
+
+
+def save(evaluation: Evaluation, dataset: Dataset, output: Output, format: results.ResultFormat) -> None:
     ids = [record.id for record in evaluation.records if record.id is not None]
     has_ids = format == "coco" and len(set(ids)) == len(evaluation.records)
-    names: Sequence[int | str] = ids if has_ids else results.record_names(evaluation.records)
-    results.write(folder, format, zip(names, evaluation.found, strict=True), evaluation.names, dataset.category_ids)
-    files.write(folder / "evaluation.json", json.dumps(evaluation.to_json(), indent=2))
-    write_plots(evaluation, folder)
+    names: Sequence[int | str] = ids if has_ids else record_names(evaluation.records)
+    images = map(results.ImageResults, names, evaluation.found)
+    contents = results.format_files(format, images, evaluation.names, dataset.category_ids)
+    contents[FIGURES] = json.dumps(evaluation.to_json(), indent=2)
+    with output.staging() as scratch:
+        for name, content in contents.items():
+            files.write(scratch / name, content)
+        write_plots(evaluation, scratch)

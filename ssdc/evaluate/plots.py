@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ssdc import runs
 from ssdc.boxes.geometry import iou
 from ssdc.data import images
 from ssdc.evaluate.score import Evaluation
@@ -17,9 +18,8 @@ SAMPLES = 9
 
 
 def write_plots(evaluation: Evaluation, folder: Path) -> None:
-    _precision_recall(evaluation, folder / "precision_recall.png")
-    _confusion(evaluation, folder / "confusion.png")
-    _samples(evaluation, folder / "samples.jpg")
+    for plot, name in zip((_precision_recall, _confusion, _samples), runs.EVALUATION_PICTURES, strict=True):
+        plot(evaluation, folder / name)
 
 
 def confusion_matrix(evaluation: Evaluation) -> np.ndarray:

@@ -19,14 +19,21 @@ def ignored(truth: Objects, settings: Eval) -> np.ndarray:
 def judge(found: Found, truth: Objects, settings: Eval) -> np.ndarray:
     """The outcome of each detection in one image. It looks only at its best object, claimed or not."""
     outcome = np.full(len(found), FALSE)
-    if len(found) and len(truth):
-        order = ranked(found.scores)
-        same_class = found.classes[order, None] == truth.classes
-        overlaps = iou(found.boxes[order], truth.boxes, settings.plus_one) * same_class
-        best, overlap = overlaps.argmax(axis=1), overlaps.max(axis=1)
-        hits = np.flatnonzero(overlap > settings.iou if settings.strict_iou else overlap >= settings.iou)
-        outcome[order[hits[np.unique(best[hits], return_index=True)[1]]]] = TRUE
-        outcome[order[hits[ignored(truth, settings)[best[hits]]]]] = NEITHER
+    if not len(found) or not len(truth):
+        return outcome
+    same_class = found.classes[:, None] == truth.classes
+    overlaps = iou(found.boxes, truth.boxes, settings.plus_one) * same_class
+    best_object, best_overlap = overlaps.argmax(axis=1), overlaps.max(axis=1)
+    is_hit = best_overlap > settings.iou if settings.strict_iou else best_overlap >= settings.iou
+
+    # Of the detections that hit an object, the one with the highest score claims it. The others are false.
+    by_score = ranked(found.scores)
+    hits = by_score[is_hit[by_score]]
+    _, first_on_each_object = np.unique(best_object[hits], return_index=True)
+    outcome[hits[first_on_each_object]] = TRUE
+
+    object_is_ignored = ignored(truth, settings)[best_object]
+    outcome[is_hit & object_is_ignored] = NEITHER
     return outcome
 
 
@@ -60,14 +67,20 @@ class Curve:
     def average_precision(self, metric: str) -> float:
         precision = self.precision
         if metric == "voc07":
-            return float(np.mean([precision[10 * self.hits >= j * self.objects].max(initial=0) for j in range(11)]))
-        return float(np.diff(self.recall, prepend=0) @ (precision if metric == "integral" else self.envelope))
+            # Whole numbers, since a recall of 0.3 in floating point may fall short of three tenths.
+            reaches = [10 * self.hits >= tenths * self.objects for tenths in range(11)]
+            return float(np.mean([precision[reached].max(initial=0) for reached in reaches]))
+        recall_gained = np.diff(self.recall, prepend=0)
+        heights = precision if metric == "integral" else self.envelope
+        return float(recall_gained @ heights)
 
     def best_f1(self) -> dict[str, float | None]:
         """The operating point with the best F1, among those that a threshold can reach."""
         if not self.hits.any():
             return {"precision": 0.0, "recall": 0.0, "f1": 0.0, "threshold": None}
-        f1 = 2 * self.hits / (np.arange(1, len(self.hits) + 1) + self.objects)
-        best = (f1 * (np.diff(self.scores, append=-np.inf) < 0)).argmax()
+        detections = np.arange(1, len(self.hits) + 1)
+        f1 = 2 * self.hits / (detections + self.objects)
+        is_last_of_its_score = np.diff(self.scores, append=-np.inf) < 0
+        best = np.where(is_last_of_its_score, f1, 0).argmax()
         figures = {"precision": self.precision, "recall": self.recall, "f1": f1, "threshold": self.scores}
         return {name: float(values[best]) for name, values in figures.items()}

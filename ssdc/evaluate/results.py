@@ -1,12 +1,12 @@
 """Detections in the files that other tools use: COCO's to read; VOC's, COCO's and ILSVRC's to write."""
 
+import itertools
 import json
 import logging
 import math
-import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 from urllib.parse import quote
 
 import numpy as np
@@ -14,21 +14,26 @@ import numpy as np
 from ssdc import files
 from ssdc.boxes.objects import Found
 from ssdc.config import limits
-from ssdc.data.records import Dataset, Record
+from ssdc.data.records import Dataset
 from ssdc.diagnostics import SsdcError, count
+from ssdc.evaluate.naming import ImageIndex
 
 log = logging.getLogger(__name__)
 ResultFormat = Literal["coco", "voc", "ilsvrc"]
 VOC_PREFIX = "comp4_det_test_"
+UNFIT_FOR_A_FILE_NAME = '/\\%:*?"<>|\0\n'
+
+
+class ImageResults(NamedTuple):
+    id: int | str
+    found: Found
+    file: Path | None = None
 
 
 def read(path: Path, dataset: Dataset) -> tuple[list[Found], np.ndarray]:
     """The detections of each validation image, and the order that puts them all back as the file has them."""
     records = dataset.splits["val"].records
-    images: dict[str, int] = {}
-    paths = [record.picture.path for record in records]
-    for names in ([path.name for path in paths], paths, record_names(records), [record.id for record in records]):
-        images |= {str(name): index for index, name in enumerate(names) if name is not None}
+    images = ImageIndex(records)
     ids = dataset.category_ids or {name: index + 1 for name, index in dataset.class_index.items()}
     classes = {str(id): dataset.class_index[name] for name, id in ids.items()}
 
@@ -38,9 +43,11 @@ def read(path: Path, dataset: Dataset) -> tuple[list[Found], np.ndarray]:
     rows, strangers = [], 0
     try:
         for entry in _entries(files.read_json(path, limits.LABEL_TABLE_MB)):
-            image = next((images[name] for name in _spellings(str(entry["image_id"])) if name in images), None)
+            # ssdc's own entries name their image's file and their class, which hold whatever the truth's ids are.
+            stated = str(entry["image"] if "image" in entry else entry["image_id"])
+            image = images.find_file(Path(stated)) if "image" in entry else images.find_id(stated)
             if image is None:
-                message = f"the image `{entry['image_id']}` is not in the split `{dataset.splits['val'].name}`"
+                message = f"the image `{stated}` is not in the split `{dataset.splits['val'].name}`"
                 raise SsdcError("mismatch", message, path, help="name the split that was detected on with dataset.val")
             known = class_of(entry)
             x, y, width, height = entry["bbox"]
@@ -59,59 +66,53 @@ def read(path: Path, dataset: Dataset) -> tuple[list[Found], np.ndarray]:
             "%s in %s are of classes that the dataset lacks, and are not scored", count(strangers, "detection"), path
         )
     by_image = np.argsort(table[:, 0], kind="stable")
-    groups = np.split(table[by_image], np.searchsorted(table[by_image, 0], np.arange(1, len(records))))
-    return [Found(group[:, 3:], group[:, 1].astype(int), group[:, 2]) for group in groups], np.argsort(by_image)
+    table = table[by_image]
+    image_starts = np.searchsorted(table[:, 0], np.arange(1, len(records)))
+    found = [Found(own[:, 3:], own[:, 1].astype(int), own[:, 2]) for own in np.split(table, image_starts)]
+    return found, np.argsort(by_image)
 
 
-def image_names(paths: Sequence[Path]) -> list[str]:
-    """Each image's stem or, if two files share one, its path from the folder that holds them all."""
-    if len({path.stem for path in paths}) == len(set(paths)):
-        return [path.stem for path in paths]
-    common = os.path.commonpath([os.path.abspath(path) for path in paths])
-    return [Path(os.path.relpath(path, common)).as_posix() for path in paths]
+def file_names(format: ResultFormat, classes: Sequence[str]) -> list[str]:
+    if format == "voc":
+        return [f"{VOC_PREFIX}{_escape(name)}.txt" for name in classes]
+    return ["detections.json" if format == "coco" else "detections.txt"]
 
 
-def record_names(records: Sequence[Record]) -> list[str]:
-    """The images of a .rec file are told apart by where they start."""
-    names = image_names([record.picture.path for record in records])
-    offsets = [record.picture.offset for record in records]
-    return [name if offset is None else f"{name}_{offset}" for name, offset in zip(names, offsets, strict=True)]
-
-
-def write(
-    folder: Path,
-    format: ResultFormat,
-    images: Iterable[tuple[int | str, Found]],
-    classes: Sequence[str],
-    category_ids: Mapping[str, int | str],
-) -> None:
+def format_files(
+    format: ResultFormat, images: Iterable[ImageResults], classes: Sequence[str], category_ids: Mapping[str, int | str]
+) -> dict[str, str]:
+    """The content of each file, by its name."""
     rows = [
         (image, index, score, [round(value, 2) for value in (x1, y1, x2 - x1, y2 - y1)])
-        for image, found in images
-        for index, score, (x1, y1, x2, y2) in found.rows()
+        for image in images
+        for index, score, (x1, y1, x2, y2) in image.found.rows()
     ]
     if format == "coco":
-        entries = [
-            {"image_id": image, "category_id": category_ids.get(classes[index], index + 1), "bbox": box, "score": score}
-            for image, index, score, box in rows
-        ]
-        files.write(folder / "detections.json", json.dumps(entries))
+        ids, entries = _number_classes(classes, category_ids), []
+        for image, index, score, box in rows:
+            entry = {"image_id": image.id, "category_id": ids[index], "bbox": box, "score": score}
+            entries.append(entry | {"class": classes[index]} | ({"image": str(image.file)} if image.file else {}))
+        contents = [json.dumps(entries)]
     elif format == "ilsvrc":
-        lines = [f"{image} {index + 1} {score:.6f} {_corners(box)}\n" for image, index, score, box in rows]
-        files.write(folder / "detections.txt", "".join(lines))
+        lines = [f"{image.id} {index + 1} {score:.6f} {_corners(box)}\n" for image, index, score, box in rows]
+        contents = ["".join(lines)]
     else:
         by_class: list[list[str]] = [[] for _ in classes]
         for image, index, score, box in rows:
-            by_class[index].append(f"{image} {score:.6f} {_corners(box)}\n")
-        for name, lines in zip(classes, by_class, strict=True):
-            safe = "".join(quote(letter, safe="") if letter in '/\\%:*?"<>|\0\n' else letter for letter in name)
-            files.write(folder / f"{VOC_PREFIX}{safe}.txt", "".join(lines))
+            by_class[index].append(f"{image.id} {score:.6f} {_corners(box)}\n")
+        contents = ["".join(lines) for lines in by_class]
+    return dict(zip(file_names(format, classes), contents, strict=True))
 
 
-def _spellings(image: str) -> Iterator[str]:
-    yield image
-    yield os.path.abspath(image)
-    yield os.path.basename(image)
+def _number_classes(classes: Sequence[str], category_ids: Mapping[str, int | str]) -> list[int | str]:
+    """A class that has no id gets one past all the others, so that it passes for no other class."""
+    highest = max((int(id) for id in category_ids.values() if str(id).isdecimal()), default=0)
+    unused = itertools.count(highest + 1)
+    return [category_ids[name] if name in category_ids else next(unused) for name in classes]
+
+
+def _escape(name: str) -> str:
+    return "".join(quote(letter, safe="") if letter in UNFIT_FOR_A_FILE_NAME else letter for letter in name)
 
 
 def _corners(box: list[float]) -> str:
@@ -126,4 +127,4 @@ def _entries(content: list[dict[str, Any]]) -> Iterable[dict[str, Any]]:
             yield entry
         for detection in entry.get("detections", ()):
             x1, y1, x2, y2 = detection["box"]
-            yield detection | {"image_id": entry["image"], "bbox": [x1, y1, x2 - x1, y2 - y1]}
+            yield detection | {"image": entry["image"], "bbox": [x1, y1, x2 - x1, y2 - y1]}

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ssdc import files, host
+from ssdc import host, outputs
 from ssdc.backends.mxnet import multibox, params
+from ssdc.config.settings import Data, Settings
 from ssdc.diagnostics import SsdcError, suggest
 from ssdc.loss.codec import Codec
 from ssdc.model.file import Model, describe
@@ -47,6 +48,18 @@ def preprocessing(model: Model) -> dict[str, Any]:
     }
 
 
+def remove_paths(settings: Settings) -> Settings:
+    """An export goes to other people, so it says nothing of the machine that made it."""
+    network, data = settings.network, settings.dataset
+    return replace(
+        settings,
+        init=None,
+        recipe=Path(settings.recipe).name,
+        dataset=replace(data, names=None) if data.format == "shapes" else Data(holdout=data.holdout),
+        network=replace(network, name=Path(network.name).name, pretrained=None),
+    )
+
+
 def _to_onnx(model: Model, out: Path, int8: bool, raw: bool) -> Exported:
     onnx = host.require("onnx", "onnx")
     from ssdc.backends.onnx import detection
@@ -56,18 +69,22 @@ def _to_onnx(model: Model, out: Path, int8: bool, raw: bool) -> Exported:
     settings, codec = model.settings, Codec.of(model.graph, model.settings.loss)
     if not raw:
         detection.check_expressible(settings.detect)
+    path = out if out.suffix.lower() == ".onnx" else out.with_name(f"{out.name}.onnx")
+    output = outputs.Output(path.parent, settings.overwrite)
+    output.check([path.name])
     proto = OnnxWriter(*for_inference(model.graph, model.weights, settings.input)).model()
-    exported = Exported([out if out.suffix.lower() == ".onnx" else out.with_name(f"{out.name}.onnx")])
+    exported = Exported([path])
     if int8:
         proto, before, after, kept = quantize(proto, model)
         exported = replace(exported, map_before=before, map_after=after, kept_in_float=kept)
     if not raw:
         proto = detection.with_detections(proto, codec, len(model.classes), settings.detect)
-    metadata = describe(settings, model.classes) | {"preprocessing": json.dumps(preprocessing(model))}
+    metadata = describe(replace(model, settings=remove_paths(settings)))
+    metadata["preprocessing"] = json.dumps(preprocessing(model))
     if raw:
         metadata |= {"anchors": json.dumps(codec.anchors.astype(float).round(6).tolist())}
     onnx.helper.set_model_props(proto, metadata)
-    files.write(exported.files[0], proto.SerializeToString())
+    output.write({path.name: proto.SerializeToString()})
     return exported
 
 
@@ -79,15 +96,15 @@ def _to_mxnet(model: Model, out: Path, int8: bool, raw: bool) -> Exported:
     multibox.warn_of_dropped(None, settings.detect)
     graph, weights = embed_input(model.graph, model.weights, settings.input)
     arrays = {f"{'aux' if p.is_statistic else 'arg'}:{name}": weights[name] for name, p in graph.parameters().items()}
+    prefix = out.name.removesuffix("-symbol.json")
+    info = {"classes": model.classes, "preprocessing": preprocessing(model)}
     contents: dict[str, str | bytes] = {
-        "symbol.json": multibox.deploy_symbol(graph, settings.detect),
-        "0000.params": params.pack(arrays),
-        "info.json": json.dumps({"classes": model.classes, "preprocessing": preprocessing(model)}, indent=2),
+        f"{prefix}-symbol.json": multibox.deploy_symbol(graph, settings.detect),
+        f"{prefix}-0000.params": params.pack(arrays),
+        f"{prefix}-info.json": json.dumps(info, indent=2),
     }
-    paths = [out.with_name(f"{out.name.removesuffix('-symbol.json')}-{ending}") for ending in contents]
-    for path, content in zip(paths, contents.values(), strict=True):
-        files.write(path, content)
-    return Exported(paths)
+    outputs.Output(out.parent, settings.overwrite).write(contents)
+    return Exported([out.with_name(name) for name in contents])
 
 
 EXPORTERS: dict[str, Callable[[Model, Path, bool, bool], Exported]] = {"onnx": _to_onnx, "mxnet": _to_mxnet}

@@ -14,7 +14,7 @@ def symbol(compiled: Compiled, training: bool) -> Any:
     graph, settings = compiled.graph, compiled.settings
     multibox.check_meaning(settings.loss)
     multibox.warn_of_dropped(settings.loss if training else None, settings.detect)
-    choose.load("mxnet", host.thread_count(settings.threads))
+    choose.load("mxnet", settings.threads)
     from ssdc.backends.mxnet.library import mx
 
     if training:

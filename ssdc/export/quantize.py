@@ -16,9 +16,9 @@ from ssdc.backends.onnx.runtime import RUNTIMES, onnxruntime
 from ssdc.backends.protocol import planes
 from ssdc.data.augment.transform import Transform
 from ssdc.diagnostics import SsdcError
-from ssdc.evaluate.job import evaluate, relabelled
+from ssdc.evaluate.job import evaluate, renumber_classes
 from ssdc.ir.graph import INPUT
-from ssdc.model.detector import Source
+from ssdc.model.detector import MeasuredImage
 from ssdc.model.file import Model
 from ssdc.model.opening import onnx_detector
 from ssdc.prepare.setup import load_dataset
@@ -50,10 +50,10 @@ def quantize(proto: onnx.ModelProto, model: Model) -> tuple[onnx.ModelProto, flo
     dataset = load_dataset(settings)
     records, transform = dataset.splits["train"].records, Transform(settings)
     chosen = np.random.default_rng(0).permutation(len(records))[:CALIBRATION_IMAGES]
-    images = [transform.for_testing(*Source.of_record(records[index]))[0] for index in chosen]
+    images = [transform.for_testing(*MeasuredImage.of_record(records[index]))[0] for index in chosen]
     scored = dataset.splits.get("val", dataset.splits["train"])
     scored = replace(scored, records=scored.records[:: 1 + len(scored.records) // (MOST_SCORED + 1)])
-    dataset = relabelled(replace(dataset, splits={"val": scored}), model.classes)
+    dataset = renumber_classes(replace(dataset, splits={"val": scored}), model.classes)
 
     def mean_ap(network: onnx.ModelProto) -> float:
         return evaluate(onnx_detector(network.SerializeToString(), True, settings, model.classes), dataset).map

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ssdc import files, runs
+from ssdc import runs
 from ssdc.backends.mxnet import multibox
 from ssdc.passes.pipeline import Compiled
 
@@ -16,14 +16,8 @@ def write_symbols(compiled: Compiled) -> Path:
     multibox.warn_of_dropped(settings.loss, settings.detect)
     np.save(anchors := io.BytesIO(), graph.anchors())
     config = runs.config_text(settings)
-    contents: dict[str, str | bytes] = {
-        "deploy-symbol.json": multibox.deploy_symbol(graph, settings.detect, settings.train),
-        "train-symbol.json": multibox.train_symbol(graph, settings.loss, settings.detect, settings.train),
-        "anchors.npy": anchors.getvalue(),
-        runs.CONFIG: config,
-    }
-    runs.check_free(settings, config)
-    folder = runs.folder_for(settings, "build")
-    for name, content in contents.items():
-        files.write(folder / name, content)
-    return folder
+    deploy = multibox.deploy_symbol(graph, settings.detect, settings.train)
+    train = multibox.train_symbol(graph, settings.loss, settings.detect, settings.train)
+    symbols: list[str | bytes] = [deploy, train, anchors.getvalue()]
+    contents = dict(zip(runs.SYMBOL_FILES, symbols, strict=True)) | {runs.CONFIG: config}
+    return runs.write_at_once(settings, "build", contents, same_config=config)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ssdc import files, runs
+from ssdc import runs
 from ssdc.backends.mxnet import params
 from ssdc.boxes.anchors import Grid
 from ssdc.config import yaml_files
@@ -42,7 +42,7 @@ def import_model(path: Path, checkpoint: Path | None, request: Request, classes:
             "--data-shape",
             help="add --data-shape 300",
         )
-    with _blamed_on(path):
+    with _blame(path):
         operators = symbol.read(path)
         if not (found := find_heads(operators)):
             last = operators[-1]
@@ -63,15 +63,14 @@ def import_model(path: Path, checkpoint: Path | None, request: Request, classes:
         raise SsdcError("mismatch", message, "--classes", help="name each class once, and leave out the background")
     weights = _weights(checkpoint, compiled.graph, their_names) if checkpoint else None
 
-    runs.check_free(settings)
-    folder = runs.folder_for(settings, "imported")
-    files.write(folder / NETWORK, yaml_files.dump(network, inline_below=2))
-    files.write(folder / runs.CONFIG, runs.config_text(compiled.settings))
-    written = [folder / NETWORK, folder / runs.CONFIG]
+    contents: dict[str, str | bytes] = {
+        NETWORK: yaml_files.dump(network, inline_below=2),
+        runs.CONFIG: runs.config_text(compiled.settings),
+    }
     if weights:
-        file.save(file.Model(compiled.settings, classes, compiled.graph, weights), folder / MODEL)
-        written.append(folder / MODEL)
-    return Imported(compiled, written)
+        contents[MODEL] = file.serialize(file.Model(compiled.settings, classes, compiled.graph, weights))
+    folder = runs.write_at_once(settings, "imported", contents)
+    return Imported(compiled, [folder / name for name in contents])
 
 
 def _network(
@@ -126,11 +125,11 @@ def _weights(path: Path, graph: Graph, their_names: dict[str, tuple[str, float]]
             array = arrays[theirs] * np.float32(factor)
             shared = parameter.role == "scale" and array.size in (1, parameter.shape[1])
             weights[name] = np.broadcast_to(array.reshape(1, -1, 1, 1), parameter.shape).copy() if shared else array
-    return file.checked(weights, graph, path)
+    return file.check_weights(weights, graph, path)
 
 
 @contextmanager
-def _blamed_on(path: Path) -> Iterator[None]:
+def _blame(path: Path) -> Iterator[None]:
     try:
         yield
     except Unsupported as error:

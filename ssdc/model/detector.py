@@ -1,6 +1,7 @@
 """A model that is ready to run on images."""
 
 import itertools
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -23,7 +24,7 @@ from ssdc.data.records import Box, Picture, Record
 from ssdc.diagnostics import SsdcError
 from ssdc.loss.codec import Codec
 from ssdc.model import decode
-from ssdc.model.file import Model
+from ssdc.model.file import CategoryIds, Model
 from ssdc.passes.optimize import for_inference
 
 BATCH = 8
@@ -38,7 +39,7 @@ class Detection(NamedTuple):
     box: Box  # x1, y1, x2, y2 in pixels of the image as it is displayed
 
 
-class Source(NamedTuple):
+class MeasuredImage(NamedTuple):
     """An image that has been measured, and can be decoded at the size that is needed."""
 
     decode: Decode
@@ -61,32 +62,37 @@ class Source(NamedTuple):
 
 @dataclass
 class Detector:
+    """Any number of threads may share one."""
+
     settings: Settings
     classes: list[str]
     runtime: str
     predict: Predictor
     finish: Finish
+    category_ids: CategoryIds | None = None
     capped_images: int = 0  # how many have lost detections to `detect.top_k` or `detect.keep_top_k`
 
     def __post_init__(self) -> None:
         self.transform = Transform(self.settings)
+        self._counting = threading.Lock()
 
     @classmethod
     def of(cls, model: Model, chosen: Chosen) -> Self:
         settings = model.settings
         graph, weights = for_inference(model.graph, model.weights, settings.input)
         predict = chosen.backend.predictor(graph, weights, chosen.devices[0])
-        return cls(settings, model.classes, chosen.name, predict, suppressing(Codec.of(graph, settings.loss), settings))
+        finish = make_finish(Codec.of(graph, settings.loss), settings)
+        return cls(settings, model.classes, chosen.name, predict, finish, model.category_ids)
 
     def __call__(self, image: str | PathLike[str] | np.ndarray, threshold: float = SHOWN_THRESHOLD) -> list[Detection]:
         """The objects in an image file or an RGB array, best first."""
-        pixels, view = self.transform.for_testing(*Source.of(image))
-        return self.listed(self.postprocess(self.predict(pixels[None]), [view], threshold)[0])
+        pixels, view = self.transform.for_testing(*MeasuredImage.of(image))
+        return self.list_detections(self.postprocess(self.predict(pixels[None]), [view], threshold)[0])
 
     def stream(
         self,
         items: Iterable[Item],
-        source: Callable[[Item], Source],
+        source: Callable[[Item], MeasuredImage],
         threshold: float | None = None,
         batch: int = BATCH,
     ) -> Iterator[tuple[Item, Found]]:
@@ -107,11 +113,12 @@ class Detector:
         results = []
         for view, *own in zip(views, *outputs, strict=True):
             found, capped = self.finish(own, threshold)
-            self.capped_images += capped
+            with self._counting:
+                self.capped_images += capped
             results.append(replace(found, boxes=view.to_pixels(found.boxes)))
         return results
 
-    def listed(self, found: Found) -> list[Detection]:
+    def list_detections(self, found: Found) -> list[Detection]:
         return [Detection(self.classes[c], score, (x1, y1, x2, y2)) for c, score, (x1, y1, x2, y2) in found.rows()]
 
     def cap_notice(self) -> str | None:
@@ -124,7 +131,7 @@ class Detector:
         )
 
 
-def suppressing(codec: Codec, settings: Settings) -> Finish:
+def make_finish(codec: Codec, settings: Settings) -> Finish:
     def finish(outputs: list[np.ndarray], threshold: float) -> tuple[Found, bool]:
         offsets, logits = outputs
         scores = decode.probabilities(logits, settings.loss.conf_loss_type)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import safetensors
 import safetensors.numpy
 
@@ -21,6 +22,7 @@ from ssdc.passes.pipeline import compile_network
 FORMAT_VERSION = 1
 OPTIMIZER = "optimizer/"
 OWN_KEYS = ("network", "data_shape", "input")  # kept apart from the other settings, for readers without ssdc
+CategoryIds = dict[str, int | str]  # COCO's id for each class name; empty for data in other formats
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Model:
     classes: list[str]
     graph: Graph
     weights: Weights
+    category_ids: CategoryIds | None = None  # None where the file does not record them
 
 
 @dataclass(frozen=True)
@@ -39,14 +42,16 @@ class Progress:
     optimizer_state: Weights = field(default_factory=dict)
 
 
-def describe(settings: Settings, classes: list[str]) -> dict[str, str]:
-    values = stored(settings)
+def describe(model: Model) -> dict[str, str]:
+    values, classes = stored(model.settings), model.classes
     entries = {"format_version": FORMAT_VERSION, "classes": classes, **{key: values.pop(key) for key in OWN_KEYS}}
     entries["settings"] = values
+    if model.category_ids is not None:
+        entries["category_ids"] = model.category_ids
     return {"ssdc_version": __version__} | {key: json.dumps(value) for key, value in entries.items()}
 
 
-def described(metadata: Mapping[str, str], path: Path) -> tuple[Settings, list[str]]:
+def read_description(metadata: Mapping[str, str], path: Path) -> tuple[Settings, list[str], CategoryIds | None]:
     if "format_version" not in metadata:
         raise SsdcError(
             "not-a-model",
@@ -57,52 +62,75 @@ def described(metadata: Mapping[str, str], path: Path) -> tuple[Settings, list[s
     if metadata["format_version"] != str(FORMAT_VERSION):
         message = f"the file has format version {metadata['format_version']}, and this ssdc reads {FORMAT_VERSION}"
         raise SsdcError("newer-model", message, path, help="upgrade ssdc")
-    with blamed_on(path):
+    with blame(path):
         values = json.loads(metadata["settings"]) | {key: json.loads(metadata[key]) for key in OWN_KEYS}
         settings = typed(Settings, values, "")
         classes = list(convert(tuple[str, ...], json.loads(metadata["classes"]), "classes"))
         if len(classes) != settings.num_classes:
             raise ValueError(f"it names {len(classes)} classes and predicts {settings.num_classes}")
-        return settings, classes
+        category_ids = dict(json.loads(metadata["category_ids"])) if "category_ids" in metadata else None
+        return settings, classes, category_ids
 
 
 def save(model: Model, path: Path, progress: Progress | None = None) -> None:
-    tensors, metadata = dict(model.weights), describe(model.settings, model.classes)
+    files.write(path, serialize(model, progress))
+
+
+def serialize(model: Model, progress: Progress | None = None) -> bytes:
+    tensors, metadata = dict(model.weights), describe(model)
     if progress:
         tensors |= {OPTIMIZER + name: value for name, value in progress.optimizer_state.items()}
         metadata["history"] = json.dumps(progress.history)
-    files.write(path, safetensors.numpy.save(tensors, metadata))
+    return safetensors.numpy.save(tensors, metadata)
 
 
 def load(path: Path) -> Model:
-    with opened(path) as file:
-        settings, classes = described(file.metadata() or {}, path)
-        with blamed_on(path):
+    with open_tensors(path) as file:
+        settings, classes, category_ids = read_description(file.metadata() or {}, path)
+        with blame(path):
             graph = compile_network(settings, check=False).graph
         names = set(file.keys())
         weights = {name: file.get_tensor(name) for name in graph.parameters() if name in names}
-    return Model(settings, classes, graph, checked(weights, graph, path))
+    return Model(settings, classes, graph, check_weights(weights, graph, path), category_ids)
 
 
 def load_progress(path: Path) -> Progress:
-    with opened(path) as file, blamed_on(path):
+    with open_tensors(path) as file, blame(path):
         names = [name for name in list(file.keys()) if name.startswith(OPTIMIZER)]
         state = {name.removeprefix(OPTIMIZER): file.get_tensor(name) for name in names}
-        return Progress(json.loads(file.metadata()["history"]), state)
+        history = json.loads(file.metadata()["history"])
+    check_finite(state, path)
+    return Progress(history, state)
 
 
-def checked(weights: Weights, graph: Graph, path: Path) -> Weights:
-    """The weights that the graph needs, each present and of the right shape."""
+def check_weights(weights: Weights, graph: Graph, path: Path) -> Weights:
+    """The weights that the graph needs, each present, of the right shape and fit to compute with."""
     for name, parameter in graph.parameters().items():
         if name not in weights or weights[name].shape != parameter.shape:
             found = f"has shape {weights[name].shape}" if name in weights else "is missing"
             message = f"the weights do not fit the network: `{name}` {found}, where {parameter.shape} is needed"
             raise SsdcError("weights-mismatch", message, path, help="use the weights that were saved with this network")
-    return {name: weights[name].astype("float32", copy=False) for name in graph.parameters()}
+        if parameter.role == "moving_var" and (weights[name] < 0).any():
+            raise _unusable_error(path, f"`{name}` holds a negative variance")
+    with np.errstate(over="ignore"):
+        needed = {name: weights[name].astype("float32", copy=False) for name in graph.parameters()}
+    check_finite(needed, path)
+    return needed
+
+
+def check_finite(tensors: Weights, path: Path) -> None:
+    for name, tensor in tensors.items():
+        if not np.isfinite(tensor).all():
+            raise _unusable_error(path, f"`{name}` holds NaN or infinity")
+
+
+def _unusable_error(path: Path, reason: str) -> SsdcError:
+    remedy = "use an earlier checkpoint, or train again with a lower learning rate"
+    return SsdcError("bad-model", f"the weights cannot be used: {reason}", path, help=remedy)
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Any]:
+def open_tensors(path: Path) -> Iterator[Any]:
     if not path.is_file():
         remedy = f"use {path / 'best.safetensors'}" if (path / "best.safetensors").is_file() else "check the path"
         raise SsdcError("missing-file", "there is no such model file", path, help=remedy)
@@ -110,21 +138,21 @@ def opened(path: Path) -> Iterator[Any]:
         with safetensors.safe_open(path, "numpy") as file:
             yield file
     except (safetensors.SafetensorError, TypeError) as error:
-        raise damaged(path, first_line(error)) from None
+        raise damage_error(path, first_line(error)) from None
 
 
 @contextmanager
-def blamed_on(path: Path) -> Iterator[None]:
+def blame(path: Path) -> Iterator[None]:
     """Whatever is wrong inside a file is reported against the file, not against a key that nobody typed."""
     try:
         yield
     except SsdcError as error:
-        raise damaged(path, f"{error.message} ({error.where})") from None
+        raise damage_error(path, f"{error.message} ({error.where})") from None
     except (KeyError, ValueError, TypeError, RecursionError) as error:
-        raise damaged(path, f"its description is broken: {first_line(error)}") from None
+        raise damage_error(path, f"its description is broken: {first_line(error)}") from None
 
 
-def damaged(path: Path, reason: str) -> SsdcError:
+def damage_error(path: Path, reason: str) -> SsdcError:
     return SsdcError(
         "bad-model", "the file is cut off, damaged or not a model", path, note=reason, help="copy or write it again"
     )

@@ -16,11 +16,22 @@ from ssdc.data.dataset import pinned
 from ssdc.diagnostics import SsdcError, first_line
 from ssdc.loss.codec import Codec
 from ssdc.model import file
-from ssdc.model.detector import Detector, suppressing
+from ssdc.model.detector import Detector, make_finish
 from ssdc.model.file import Model
 from ssdc.passes.pipeline import compile_network
 
-FREE = ("backend", "device", "threads", "dataset", "detect", "eval", "seed", "train.workers", "train.stall_seconds")
+FREE = (
+    "backend",
+    "device",
+    "threads",
+    "overwrite",
+    "dataset",
+    "detect",
+    "eval",
+    "seed",
+    "train.workers",
+    "train.stall_seconds",
+)
 
 
 def open_model(path: Path, request: Request) -> Model:
@@ -28,7 +39,7 @@ def open_model(path: Path, request: Request) -> Model:
         message = "this needs the trained model, not an export"
         raise SsdcError("not-a-model", message, path, help="pass the .safetensors file")
     model = file.load(path)
-    return replace(model, settings=_overridden(model.settings, request))
+    return replace(model, settings=_apply_overrides(model.settings, request))
 
 
 def open_detector(path: Path, request: Request) -> Detector:
@@ -38,10 +49,12 @@ def open_detector(path: Path, request: Request) -> Detector:
     onnx, content = host.require("onnx", "onnx"), files.read_bytes(path, limits.WEIGHTS_MB)
     try:
         proto = onnx.load_from_string(content)
+        tensors = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in proto.graph.initializer}
     except Exception as error:  # protobuf's
-        raise file.damaged(path, first_line(error)) from None
-    own, classes = file.described({entry.key: entry.value for entry in proto.metadata_props}, path)
-    settings, raw = _overridden(own, request), len(proto.graph.output) > 1
+        raise file.damage_error(path, first_line(error)) from None
+    own, classes, category_ids = file.read_description({entry.key: entry.value for entry in proto.metadata_props}, path)
+    file.check_finite(tensors, path)
+    settings, raw = _apply_overrides(own, request), len(proto.graph.output) > 1
     threshold = own.detect.confidence_threshold
     lowered = settings.detect.confidence_threshold < threshold
     if not raw and (lowered or replace(settings.detect, confidence_threshold=threshold) != own.detect):
@@ -51,11 +64,11 @@ def open_detector(path: Path, request: Request) -> Detector:
         remedy = "use device=cpu, or the .safetensors file"
         raise SsdcError("no-gpu", "ssdc runs .onnx files on the CPU", "device", help=remedy)
     try:
-        return onnx_detector(content, raw, settings, classes)
+        return replace(onnx_detector(content, raw, settings, classes), category_ids=category_ids)
     except SsdcError:
         raise
     except Exception as error:  # each runtime has exceptions of its own
-        raise file.damaged(path, first_line(error)) from None
+        raise file.damage_error(path, first_line(error)) from None
 
 
 def onnx_detector(content: bytes, raw: bool, settings: Settings, classes: list[str]) -> Detector:
@@ -64,7 +77,7 @@ def onnx_detector(content: bytes, raw: bool, settings: Settings, classes: list[s
     if not raw:
         return Detector(settings, classes, runtime, predict, _read_rows)
     codec = Codec.of(compile_network(settings, check=False).graph, settings.loss)
-    return Detector(settings, classes, runtime, predict, suppressing(codec, settings))
+    return Detector(settings, classes, runtime, predict, make_finish(codec, settings))
 
 
 def _read_rows(outputs: list[np.ndarray], threshold: float) -> tuple[Found, bool]:
@@ -73,14 +86,19 @@ def _read_rows(outputs: list[np.ndarray], threshold: float) -> tuple[Found, bool
     return Found(rows[:, 2:], rows[:, 0].astype(int), rows[:, 1]), len(rows) == len(table)
 
 
-def _overridden(own: Settings, request: Request) -> Settings:
+def _compose(own: Settings, request: Request) -> Settings:
+    with host.GLOBAL_STATE:  # a process has one Hydra
+        return request.settings(stored(own))
+
+
+def _apply_overrides(own: Settings, request: Request) -> Settings:
     for key in request.given:
         if not any(key == free or key.startswith(f"{free}.") for free in FREE):
-            request.settings(stored(own))  # a misspelling gets its own message
+            _compose(own, request)  # a misspelling gets its own message
             message = f"`{key}` does not apply to a trained model, which describes itself"
             raise SsdcError("conflict", message, key, help="leave it out, or fine-tune with `ssdc train init=MODEL`")
     own = replace(own, backend=None, device=Settings.device, threads=None)
-    settings = request.settings(stored(own)) if request.words else own
+    settings = _compose(own, request) if request.words else own
     if "dataset.root" in request.given and "dataset.holdout" not in request.given:
         # The data that it was trained on is split as it was then. Of other data, nothing needs holding out.
         same = pinned(settings.dataset).root == own.dataset.root

@@ -15,7 +15,7 @@ from ssdc.config.schema import Count, typed
 from ssdc.diagnostics import SsdcError, first_line, nearest
 from ssdc.ir import placeholders
 from ssdc.ir.graph import Parameter, Weights
-from ssdc.model.file import opened
+from ssdc.model.file import check_finite, open_tensors
 
 HUB_FILE = "model.safetensors"
 SOURCE_KEY = "network.pretrained.source"
@@ -34,8 +34,10 @@ def load(pretrained: Pretrained, parameters: Iterable[Parameter]) -> Weights:
         for pattern, rule in pretrained.rules.items()
         if rule is not None
     }
-    with opened(path) as file:
-        return {parameter.name: _tensor(parameter, rules, file, pretrained.source) for parameter in parameters}
+    with open_tensors(path) as file:
+        weights = {parameter.name: _tensor(parameter, rules, file, pretrained.source) for parameter in parameters}
+    check_finite(weights, path)
+    return weights
 
 
 def locate(source: str) -> Path:

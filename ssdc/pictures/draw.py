@@ -10,8 +10,8 @@ import numpy as np
 from PIL import ExifTags, Image, ImageDraw, ImageFont
 
 from ssdc import files
+from ssdc.outputs import SIGNATURE
 
-SIGNATURE = "ssdc"
 TILE = 480
 GAP = 6
 PALETTE = (
@@ -64,15 +64,6 @@ def save(pixels: np.ndarray, path: Path) -> None:
     tags[ExifTags.Base.Software] = SIGNATURE
     with files.replacing(path) as scratch:
         Image.fromarray(pixels).save(scratch, format, quality=90, compress_level=1, exif=tags)
-
-
-def is_ours(path: Path) -> bool:
-    """Whether `save` wrote this file, in a format that can say so."""
-    try:
-        with Image.open(path) as image:
-            return bool(image.getexif().get(ExifTags.Base.Software) == SIGNATURE)
-    except OSError:
-        return False
 
 
 @cache

@@ -1,12 +1,11 @@
 """A matplotlib figure that saves itself, and leaves the caller's matplotlib settings alone."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ssdc import files
+from ssdc import files, host
 from ssdc.diagnostics import SsdcError
 
 FORMATS = ("png", "jpg", "jpeg", "svg", "pdf")
@@ -27,15 +26,15 @@ def figure(path: Path, width: float, height: float, panels: int = 1) -> Iterator
     """Yields the axes of `panels` side by side."""
     if (format := path.suffix[1:].lower()) not in FORMATS:
         raise SsdcError("suffix", "a plot is saved as " + ", ".join(FORMATS), path, help=f"call it {path.stem}.png")
-    import matplotlib  # slow to import
-    from matplotlib.figure import Figure
+    with host.GLOBAL_STATE, host.ignore_warnings():  # about glyphs that the font lacks
+        import matplotlib  # slow to import
+        from matplotlib.figure import Figure
 
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about glyphs that the font lacks
-        canvas = Figure((width, height), dpi=110, layout="constrained")
-        yield list(canvas.subplots(1, panels, squeeze=False)[0])
-        with files.replacing(path) as scratch:
-            canvas.savefig(scratch, format=format)
+        with matplotlib.rc_context(STYLE):
+            canvas = Figure((width, height), dpi=110, layout="constrained")
+            yield list(canvas.subplots(1, panels, squeeze=False)[0])
+            with files.replacing(path) as scratch:
+                canvas.savefig(scratch, format=format)
 
 
 def log_scale(axes: Any, *which: str) -> None:

@@ -4,20 +4,19 @@ import contextlib
 import logging
 import shlex
 import sys
-import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from unittest import mock
 
 import hydra
 
-from ssdc import host
+from ssdc import host, outputs
 from ssdc.config import overrides
 from ssdc.config.load import CONF, Request, hydra_errors, own_hydra
 from ssdc.diagnostics import RunError
+from ssdc.sweep import folder as sweep_folder
 from ssdc.sweep import results
-from ssdc.sweep.folder import claim, resumed
-from ssdc.sweep.plan import Plan
+from ssdc.sweep.plan import SweepOverrides
 from ssdc.sweep.results import Trial
 from ssdc.sweep.trial import Runner, TrialFailed
 
@@ -41,20 +40,43 @@ class Sweep:
 
 
 def sweep(command: str, request: Request) -> Sweep:
-    request = resumed(request)
-    plan = Plan(request)
-    words = plan.for_hydra()
-    folder = claim(command, request, plan.fixed)
-    if plan.searches:
-        host.require("optuna", "optuna").logging.set_verbosity(logging.ERROR)
-    log.info("Sweeping in %s", folder)
-    runner = Runner(command, plan.flags, plan.fixed, folder, plan.side_by_side, plan.gpus)
-    _run_hydra(runner, [*QUIET, f"hydra.sweep.dir={overrides.quote(str(folder))}", "hydra.sweep.subdir=.hydra", *words])
+    request = sweep_folder.recall_request(request)
+    asked = SweepOverrides(request)
+    words = asked.for_hydra()
+    with sweep_folder.claim(command, request, asked.fixed) as workplace:
+        log.info("Sweeping in %s", workplace)
+        runner = Runner(command, asked.flags, asked.fixed, workplace, asked.side_by_side, asked.gpus)
+        places = [f"hydra.sweep.dir={overrides.quote(str(workplace))}", "hydra.sweep.subdir=.hydra"]
+        with _quiet_optuna() if asked.searches else contextlib.nullcontext():
+            _run_hydra(runner, [*QUIET, *places, *words])
+        trials = results.read_all(workplace)
+        if results.scored(trials):
+            with outputs.writing(workplace / results.PLOT, overwrite=False) as scratch:
+                results.plot(results.rank(trials), scratch)
+        folder = sweep_folder.finish(workplace)
+    shared = ["ssdc", command, *asked.flags, *map("=".join, asked.fixed.items())]
+    return Sweep(folder, results.rank(results.read_all(folder)), shared)
 
-    trials = results.ranked(results.read_all(folder))
-    if results.scored(trials):
-        results.plot(trials, folder / results.PLOT)
-    return Sweep(folder, trials, ["ssdc", command, *plan.flags, *map("=".join, plan.fixed.items())])
+
+@contextlib.contextmanager
+def _quiet_optuna() -> Iterator[None]:
+    optuna = host.require("optuna", "optuna")
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(logging.ERROR)
+    try:
+        yield
+    finally:
+        optuna.logging.set_verbosity(verbosity)
+
+
+@contextlib.contextmanager
+def _command_line(words: list[str]) -> Iterator[None]:
+    """Hydra offers sweeps only through `hydra.main`, which reads `sys.argv`."""
+    theirs, sys.argv = sys.argv, words
+    try:
+        yield
+    finally:
+        sys.argv = theirs
 
 
 def _run_hydra(runner: Runner, words: list[str]) -> None:
@@ -63,14 +85,13 @@ def _run_hydra(runner: Runner, words: list[str]) -> None:
 
     main = hydra.main(str(CONF), "config", version_base="1.3")(task)
     with (
-        mock.patch.object(sys, "argv", ["ssdc", "--multirun", *words]),
+        _command_line(["ssdc", "--multirun", *words]),
         host.environment(HYDRA_FULL_ERROR="1"),  # errors come to us, and are not printed
-        warnings.catch_warnings(),
+        host.ignore_warnings(),
         own_hydra(),
         hydra_errors(),
         contextlib.suppress(TrialFailed),
     ):
-        warnings.simplefilter("ignore")
         try:
             main()
         except ValueError as error:

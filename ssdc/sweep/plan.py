@@ -19,7 +19,7 @@ SEARCH_PATH = "hydra.searchpath"
 SEARCHES_ON_A_CLUSTER = 8  # trials at a time
 
 
-class Plan:
+class SweepOverrides:
     def __init__(self, request: Request) -> None:
         self._request, self._given = request, request.given
         self._launcher = self._given.get("hydra/launcher", "basic")

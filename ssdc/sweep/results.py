@@ -10,7 +10,8 @@ from typing import Any
 
 from filelock import FileLock
 
-from ssdc import files
+from ssdc import files, runs
+from ssdc.outputs import Output
 from ssdc.pictures.figure import figure, log_scale
 
 RECORD, TABLE, PLOT = "trial.json", "results.csv", "results.png"
@@ -39,20 +40,29 @@ class Trial:
 
 def record(trial: Trial, sweep: Path) -> None:
     files.write(Path(trial.folder, RECORD), json.dumps(asdict(trial), indent=2))
+    write_table(sweep)
+
+
+def write_table(sweep: Path) -> None:
     with FileLock(sweep / ".results.lock"):
-        files.write(sweep / TABLE, _table(read_all(sweep)))
+        Output(sweep, overwrite=True).write({TABLE: _table(read_all(sweep))})  # the sweep has claimed this name
 
 
 def read(folder: Path) -> Trial | None:
-    path = folder / RECORD
-    return Trial(**json.loads(path.read_bytes()) | {"folder": str(folder)}) if path.is_file() else None
+    """A trial's record, with the paths of where it lies now."""
+    if not (folder / RECORD).is_file():
+        return None
+    trial = Trial(**json.loads((folder / RECORD).read_bytes()) | {"folder": str(folder)})
+    if "model" in trial.figures:
+        trial.figures["model"] = str(folder / runs.BEST)
+    return trial
 
 
 def read_all(sweep: Path) -> list[Trial]:
     return [trial for folder in sorted(sweep.iterdir()) if (trial := read(folder))]
 
 
-def ranked(trials: list[Trial]) -> list[Trial]:
+def rank(trials: list[Trial]) -> list[Trial]:
     return sorted(trials, key=lambda trial: (trial.status != "ok", -(trial.figures.get("map") or 0)))
 
 

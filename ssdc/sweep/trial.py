@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -22,6 +23,7 @@ from ssdc.sweep.results import Trial
 
 UNCHECKED = "unchecked."  # hides a choice from Hydra, which would refuse the whole sweep over one unknown name
 LOG, LOCK = "log.txt", ".trial.lock"
+FOLDER_NAME = re.compile(r"\d{3,}-[0-9a-f]{6}")  # a number, and a hash of the swept values
 
 
 class TrialFailed(Exception):
@@ -41,7 +43,7 @@ class Runner:
         hydra = HydraConfig.get()
         chosen = dict(map(overrides.split, hydra.overrides.task))
         swept = {
-            key.removeprefix(UNCHECKED): _unquoted(value)
+            key.removeprefix(UNCHECKED): _unquote(value)
             for key, value in chosen.items()
             if key not in self.fixed and key != "search"
         }
@@ -117,5 +119,5 @@ def _reason(status: int, log: list[str]) -> str:
     return next((line for line in log if line.startswith("error")), log[-1] if log else f"exit status {status}")
 
 
-def _unquoted(value: str) -> str:
+def _unquote(value: str) -> str:
     return value[1:-1].replace(f"\\{value[0]}", value[0]) if overrides.QUOTED.fullmatch(value) else value

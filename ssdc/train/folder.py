@@ -7,13 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from ssdc import files, runs
 from ssdc.config.settings import Settings
 from ssdc.diagnostics import SsdcError
 from ssdc.model import file
 from ssdc.model.file import Model, Progress
+from ssdc.outputs import Output
 from ssdc.pictures.figure import figure
 
 log = logging.getLogger(__name__)
@@ -21,27 +20,50 @@ History = list[dict[str, float]]
 
 
 @contextmanager
-def held(folder: Path) -> Iterator[None]:
-    try:
-        with FileLock(folder / ".lock", timeout=3):
-            for leftover in folder.glob(f"{files.SCRATCH}*"):
-                leftover.unlink()
-            yield
-    except KeyboardInterrupt:
-        log.info("Interrupted; go on with: ssdc train resume=%s", shlex.quote(str(folder)))
-        raise
-    except Timeout:
-        raise SsdcError(
-            "exists", "another ssdc is training in this folder", folder, help="wait for it, or stop it"
-        ) from None
+def begin(folder: Path, settings: Settings, history: History) -> Iterator[Path]:
+    """Hold the run's folder, and yield the one to train in, which has the config and is fit to resume."""
+    with runs.lock(folder):
+        files.remove_leftovers(folder)
+        workplace = _check_resumed(settings, history) if settings.resume else _choose_workplace(folder, settings)
+        Output(workplace, overwrite=True).write({runs.CONFIG: runs.config_text(settings)})
+        _write_metrics(workplace, history)
+        try:
+            yield workplace
+        except KeyboardInterrupt:
+            log.info("Interrupted; go on with: ssdc train resume=%s", shlex.quote(str(folder)))
+            raise
+        except Exception:
+            if workplace != folder and not (workplace / runs.LAST).exists():
+                files.discard(workplace)  # it came to nothing, and must not hide the old run from `resume`
+            raise
 
 
-def begin(folder: Path, settings: Settings, history: History) -> None:
-    if not history:
-        for name in (runs.LAST, runs.BEST):
-            (folder / name).unlink(missing_ok=True)
-    files.write(folder / runs.CONFIG, runs.config_text(settings))
-    _write_metrics(folder, history)
+def finish(workplace: Path) -> None:
+    folder = runs.home(workplace)
+    if folder != workplace:
+        old_pictures = [Path(name) for name in runs.PICTURES if Output(folder).owns(name)]
+        runs.finish_replacement(workplace, old_pictures)
+
+
+def _choose_workplace(folder: Path, settings: Settings) -> Path:
+    runs.check_free(settings, runs.TRAINING_FILES)  # another run may have come and gone while the data was read
+    present = {name for name in (*runs.TRAINING_FILES, runs.REPLACEMENT) if (folder / name).exists()}
+    never_trained = present == {runs.CONFIG, runs.METRICS} and not (folder / runs.METRICS).stat().st_size
+    return runs.begin_replacement(folder) if present and not never_trained else folder
+
+
+def _check_resumed(settings: Settings, history: History) -> Path:
+    workplace = Path(settings.resume or "")
+    last = workplace / runs.LAST
+    on_disk = file.load_progress(last).history if last.exists() else []
+    if on_disk != history or not workplace.exists():
+        message = "another ssdc has trained in this folder in the meantime"
+        raise SsdcError("exists", message, runs.home(workplace), help="run this command again")
+    output = Output(workplace, settings.overwrite)
+    if not output.has_written(runs.CONFIG):  # a run of ssdc 0.1.0, or one that was copied without its ledger
+        output.adopt(runs.PICTURES)
+    output.check(runs.PICTURES)
+    return workplace
 
 
 def save_epoch(folder: Path, model: Model, progress: Progress) -> None:
@@ -57,15 +79,16 @@ def best_epoch(history: History) -> dict[str, float]:
     return max(reversed(history), key=lambda line: line.get("map", -1))
 
 
-def saved(folder: Path) -> tuple[Model | None, Progress]:
+def load_saved(folder: Path) -> tuple[Model | None, Progress]:
     if not (folder / runs.LAST).exists():
         return None, Progress()
     return file.load(folder / runs.LAST), file.load_progress(folder / runs.LAST)
 
 
-def resumed(named: str) -> Path:
-    folder = Path(named).expanduser()
-    folder = folder.parent if folder.is_file() else folder
+def find_resumed(named: str) -> Path:
+    """The folder that the run to resume was training in."""
+    path = Path(named).expanduser()
+    folder = path.parent if path.is_file() else runs.latest(path, runs.METRICS)
     if not (folder / runs.CONFIG).is_file() or not (folder / runs.METRICS).is_file():
         raise SsdcError(
             "no-run", "there is no training run here to resume", folder, help="name the `out` folder of one"
@@ -74,7 +97,7 @@ def resumed(named: str) -> Path:
 
 
 def plot_history(folder: Path, history: History) -> None:
-    with figure(folder / "curves.png", 9, 3.5, panels=2) as panels:
+    with figure(folder / runs.CURVES, 9, 3.5, panels=2) as panels:
         for axes, key, title in zip(panels, ("loss", "map"), ("Training loss", "Validation mAP"), strict=True):
             lines = [line for line in history if key in line]
             axes.plot([line["epoch"] for line in lines], [line[key] for line in lines], marker="o", markersize=3)

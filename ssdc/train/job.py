@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from ssdc.diagnostics import RunError, SsdcError, count, listing
 from ssdc.evaluate.plots import write_plots
 from ssdc.model import file
 from ssdc.model.file import Model, Progress
+from ssdc.outputs import Output
 from ssdc.prepare import setup
 from ssdc.prepare.defaults import check_batch
 from ssdc.train import folder as run_folder
@@ -57,12 +58,12 @@ def train(request: Request, started: float) -> Run:
     chosen = choose(settings)
     with team_of(chosen, settings) as team:
         if not settings.resume:
-            runs.check_free(settings)
+            runs.check_free(settings, runs.TRAINING_FILES)
         dataset = setup.load_dataset(settings)
         if not is_spawned():  # the parent has said all this
             _summarise(dataset)
         devices = max(team.size, len(chosen.devices))
-        model, done = _model(settings, dataset, earlier, devices)
+        model, done = _load_or_make_model(settings, dataset, earlier, devices)
         check_batch(model.settings.train, devices)
         train_by = _in_children if chosen.name == "torch" and len(team.devices) > 1 else _in_this_process
         try:
@@ -74,50 +75,53 @@ def train(request: Request, started: float) -> Run:
 
 def _in_this_process(start: Start, started: float) -> tuple[Path, History]:
     trainer = Trainer(start)
-    with _begun(start) as folder:
-        trainer.run(folder, started)
-    _plot(trainer, start.dataset, folder, start.team)
-    return folder, trainer.history
+    with _begin(start) as workplace:
+        trainer.run(workplace, started)
+        _plot(trainer, start, workplace)
+        if start.team.leads:
+            run_folder.finish(workplace)
+    return runs.home(workplace), trainer.history
 
 
 def _in_children(start: Start, started: float) -> tuple[Path, History]:
     """Set the run up, and let a process for each device resume it."""
     what_learns(start.model.graph, start.model.settings)  # refuses a bad pattern before anything is written
-    with _begun(start) as folder:
-        pass
-    spawn(folder, start.model.settings)
+    with _begin(start) as workplace:
+        folder = runs.home(workplace)
+    spawn(workplace, start.model.settings)
     return folder, file.load_progress(folder / runs.LAST).history
 
 
 @contextmanager
-def _begun(start: Start) -> Iterator[Path]:
-    """The run's folder, which the leading process holds and has written the config to."""
-    folder = _folder(start.model.settings, start.team)
-    if not is_spawned():
-        _announce(start.model, start.chosen, folder, start.done)
-    if not start.team.leads:
-        yield folder
-        return
-    with run_folder.held(folder):
-        run_folder.begin(folder, start.model.settings, start.done.history)
-        yield folder
+def _begin(start: Start) -> Iterator[Path]:
+    """The folder to train in, which the leading process holds and has written the config to."""
+    settings = start.model.settings
+    folder = _choose_folder(settings, start.team)
+    holding = run_folder.begin(folder, settings, start.done.history) if start.team.leads else nullcontext(folder)
+    with holding as workplace:
+        if not is_spawned():
+            _announce(start.model, start.chosen, workplace, start.done)
+        yield workplace
 
 
-def _model(settings: Settings, dataset: Dataset, earlier: Model | None, devices: int) -> tuple[Model, Progress]:
-    model, done = run_folder.saved(Path(settings.resume)) if settings.resume else (None, Progress())
+def _load_or_make_model(
+    settings: Settings, dataset: Dataset, earlier: Model | None, devices: int
+) -> tuple[Model, Progress]:
+    model, done = run_folder.load_saved(Path(settings.resume)) if settings.resume else (None, Progress())
     if model is None:
-        return setup.first_model(settings, dataset, earlier, devices), done
+        model = setup.first_model(settings, dataset, earlier, devices)
+        return replace(model, category_ids=dataset.category_ids), done
     if model.classes != dataset.classes:
         message = f"the run was trained on {listing(model.classes)}, and the data now has {listing(dataset.classes)}"
         raise SsdcError("mismatch", message, dataset.root, help="start a new run from it with init=MODEL")
-    return replace(model, settings=settings), done
+    return replace(model, settings=settings, category_ids=dataset.category_ids), done
 
 
-def _folder(settings: Settings, team: Team) -> Path:
+def _choose_folder(settings: Settings, team: Team) -> Path:
     if settings.resume:
-        return Path(settings.resume)
+        return runs.home(Path(settings.resume))
     team.gather(None)  # every process has checked the folder before the leader writes to it
-    return team.from_leader(lambda: runs.folder_for(settings, "runs"))
+    return team.from_leader(lambda: runs.make_folder(settings, "runs"))
 
 
 def _summarise(dataset: Dataset) -> None:
@@ -143,16 +147,19 @@ def _announce(model: Model, chosen: Chosen, folder: Path, done: Progress) -> Non
     verb = f"Resuming after epoch {len(done.history)} of" if done.history else "Training"
     place = ", ".join(settings.device)
     log.info("%s %s on %s (%s), in %s", verb, count(settings.train.epochs or 0, "epoch"), chosen.name, place, folder)
+    if folder != runs.home(folder):
+        log.info("What is in %s stays until this run has finished, and is replaced then", runs.home(folder))
 
 
-def _plot(trainer: Trainer, dataset: Dataset, folder: Path, team: Team) -> None:
-    if team.leads:
-        run_folder.plot_history(folder, trainer.history)
-    if "val" in dataset.splits:
-        # After a resume the best epoch may lie before it.
-        evaluation = trainer.best or trainer.evaluate(team.from_leader(lambda: file.load(folder / runs.BEST)))
-        if team.leads:
-            write_plots(evaluation, folder)
+def _plot(trainer: Trainer, start: Start, folder: Path) -> None:
+    evaluation = trainer.best
+    if evaluation is None and "val" in start.dataset.splits:  # after a resume the best epoch may lie before it
+        evaluation = trainer.evaluate(start.team.from_leader(lambda: file.load(folder / runs.BEST)))
+    if start.team.leads:
+        with Output(folder, start.model.settings.overwrite).staging() as scratch:
+            run_folder.plot_history(scratch, trainer.history)
+            if evaluation:
+                write_plots(evaluation, scratch)
 
 
 def _out_of_memory(settings: Settings) -> RunError:

@@ -5,20 +5,27 @@ from pathlib import Path
 
 from ssdc import runs
 from ssdc.config.load import Request, stored
-from ssdc.config.settings import Settings
+from ssdc.config.settings import Settings, Train
 from ssdc.diagnostics import SsdcError
 from ssdc.model import file
 from ssdc.model.file import Model
-from ssdc.train.folder import resumed
+from ssdc.train.folder import find_resumed
 
 OF_THE_MACHINE = ("accumulate", "workers", "cache_mb", "stall_seconds", "precision", "compile")
 OF_THE_SCHEDULE = ("epochs", "patience", "lr", "eval_every")
-FREE_ON_RESUME = ("backend", "device", "threads", *(f"train.{key}" for key in OF_THE_MACHINE + OF_THE_SCHEDULE))
+FREE_ON_RESUME = (
+    "backend",
+    "device",
+    "threads",
+    "overwrite",
+    *(f"train.{key}" for key in OF_THE_MACHINE + OF_THE_SCHEDULE),
+)
+SETTLED_AT_THE_START = ("epochs", "batch_size", "lr", "eval_every")
 
 
 def settings_for(request: Request) -> tuple[Settings, Model | None]:
     """The settings, and the model that training is to start from, if `init` names one."""
-    settings = _resuming(request) if "resume" in request.given else request.settings()
+    settings = _settings_to_resume(request) if "resume" in request.given else request.settings()
     if not settings.init or (settings.resume and (Path(settings.resume) / runs.LAST).exists()):
         return settings, None
     path = Path(settings.init).expanduser().absolute()
@@ -31,9 +38,9 @@ def settings_for(request: Request) -> tuple[Settings, Model | None]:
     return replace(settings, init=str(path)), earlier
 
 
-def _resuming(request: Request) -> Settings:
+def _settings_to_resume(request: Request) -> Settings:
     given, typed = request.given, request.keeping(("resume", "dataset.root")).alone()
-    folder = resumed(typed.resume or "")
+    folder = find_resumed(typed.resume or "")
     request = replace(request, config=folder / runs.CONFIG)
     settings = request.keeping(FREE_ON_RESUME).settings()
 
@@ -49,5 +56,20 @@ def _resuming(request: Request) -> Settings:
             raise SsdcError("conflict", f"a run keeps its `{key}` when it resumes", key, help=remedy)
 
     root = str(Path(typed.dataset.root).expanduser().absolute()) if typed.dataset.root else settings.dataset.root
-    train = replace(settings.train, iterations=None) if "train.epochs" in given else settings.train
+    train = settings.train
+    if "train.epochs" in given and train.epochs:
+        train = replace(train, iterations=None)
+    train = _fill_unset(train, folder / runs.CONFIG)
     return replace(settings, resume=str(folder), dataset=replace(settings.dataset, root=root), train=train)
+
+
+def _fill_unset(train: Train, config: Path) -> Train:
+    """A null leaves a value to ssdc, which chose it when the run began."""
+    unset = [name for name in SETTLED_AT_THE_START if getattr(train, name) is None]
+    if not unset:
+        return train
+    own = Request(config=config).settings().train
+    for name in unset:
+        if getattr(own, name) is None:
+            raise SsdcError("missing-key", f"the run's config lacks `train.{name}`", config, help="write it back in")
+    return replace(train, **{name: getattr(own, name) for name in unset})

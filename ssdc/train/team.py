@@ -66,6 +66,8 @@ def spawn(folder: Path, settings: Settings) -> None:
         port = probe.getsockname()[1]
     shared = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(port), "WORLD_SIZE": str(size), SPAWNED: "1"}
     arguments = ["train", f"resume={folder}", f"threads={max(1, host.thread_count(settings.threads) // size)}"]
+    if settings.overwrite:
+        arguments.append("overwrite=true")
     children = [
         processes.start(arguments, shared | {"RANK": str(rank), "LOCAL_RANK": str(rank)}, stdout=subprocess.DEVNULL)
         for rank in range(size)

@@ -1,9 +1,12 @@
+import struct
+import zlib
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from helpers import error_of
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from ssdc.data import images
 from ssdc.data.records import Picture
@@ -88,3 +91,94 @@ def test_a_jpeg_has_pillows_pixels_at_each_reduction(mode, subsampling, reductio
     wanted.draft(None, (131 // reduction, 75 // reduction))
     got = images.decode(Picture(Path("a.jpg")), reduction)
     np.testing.assert_allclose(got.astype(int), np.asarray(wanted.convert("RGB")), atol=2)
+
+
+def decoded(name):
+    picture = Picture(Path(name))
+    pixels = images.decode(picture)
+    assert images.measure(picture) == pixels.shape[:2]
+    return pixels
+
+
+def scene(channels):
+    grey = np.linspace(0, 255, 24).astype(np.uint8).reshape(4, 6)
+    return np.dstack([grey, grey // 2, grey // 3] if channels == 3 else [grey] * 3)
+
+
+def write_deep(name, samples, channels):
+    uncompressed = [cv2.IMWRITE_TIFF_COMPRESSION, 1] if name.endswith("tif") else []
+    assert cv2.imwrite(name, samples[..., ::-1] if channels == 3 else samples[..., 0], uncompressed)
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize(
+    ("name", "kind", "factor"),
+    [
+        *(("a.png", np.uint16, factor) for factor in (1, 4, 16, 64, 257)),
+        *(("a.tif", np.uint16, factor) for factor in (16, 257)),
+        ("a.pnm", np.uint16, 16),
+        ("a.tif", np.int16, 16),
+        *(("a.tif", np.int32, factor) for factor in (1, 16, 257, 2**16, 2**23)),
+        *(("a.tif", np.float32, factor) for factor in (1 / 255, 10 / 255, 1, 16, 257)),
+        ("a.tif", np.float64, 1 / 255),
+    ],
+)
+def test_a_scene_loads_the_same_at_any_depth(name, kind, factor, channels):
+    write_deep(name, (scene(channels).astype(float) * factor).astype(kind), channels)
+    assert np.array_equal(decoded(name), scene(channels))
+
+
+@pytest.mark.parametrize(
+    ("kind", "samples", "levels"),
+    [
+        (np.uint16, [300, 16384], [1, 64]),  # a dim 16-bit image is not brightened
+        (np.float32, [-2, 100.7, 258], [0, 100, 255]),  # nor is one on the scale of bytes
+        (np.float32, [0.2, 0.4], [51, 102]),
+        (np.float32, [np.nan, np.inf, -np.inf, 0.2, 1.1], [0, 255, 0, 51, 255]),
+        (np.float32, [-1, 0, 1], [0, 128, 255]),
+        (np.int16, [-1024, 0, 3071], [0, 64, 255]),
+        (np.uint16, [0, 0], [0, 0]),
+    ],
+)
+def test_the_stated_scaling(kind, samples, levels):
+    cv2.imwrite("a.tif", np.array([samples], kind))
+    assert decoded("a.tif")[0, :, 0].tolist() == levels
+
+
+def test_unsigned_samples_of_32_bits():
+    Image.fromarray(np.array([[1 << 30, 3 << 30]], np.uint32).view(np.int32)).save("a.tif")
+    signed, unsigned = (struct.pack("<HHIH", ExifTags.Base.SampleFormat, 3, 1, format) for format in (2, 1))
+    Path("a.tif").write_bytes(Path("a.tif").read_bytes().replace(signed, unsigned))
+    assert decoded("a.tif")[0, :, 0].tolist() == [64, 192]
+
+
+def test_a_depth_that_the_file_states_is_obeyed():
+    Path("a.pgm").write_bytes(b"P5 2 1 4095 " + struct.pack(">2H", 32, 160))
+    assert decoded("a.pgm")[0, :, 0].tolist() == [2, 10]
+
+
+def png_chunk(kind, content):
+    return struct.pack(">I", len(content)) + kind + content + struct.pack(">I", zlib.crc32(kind + content))
+
+
+@pytest.mark.parametrize("before", [b"IDAT", b"IEND"])
+@pytest.mark.parametrize("holder", ["eXIf", "XMP"])
+@pytest.mark.parametrize(("kind", "channels"), [(np.uint8, 3), (np.uint16, 1), (np.uint16, 3)])
+def test_a_png_is_turned_wherever_it_says_so(kind, channels, holder, before):
+    tags = Image.Exif()
+    tags[ExifTags.Base.Orientation] = 6
+    chunks = {
+        "eXIf": png_chunk(b"eXIf", tags.tobytes().removeprefix(b"Exif\0\0")),
+        "XMP": png_chunk(b"iTXt", b'XML:com.adobe.xmp\0\0\0\0\0<x tiff:Orientation="6"/>'),
+    }
+    write_deep("a.png", scene(channels).astype(kind), channels)
+    content = Path("a.png").read_bytes()
+    at = content.index(before) - 4
+    Path("a.png").write_bytes(content[:at] + chunks[holder] + content[at:])
+    assert np.array_equal(decoded("a.png"), np.rot90(scene(channels), -1))
+    assert images.is_turned(Picture(Path("a.png")))
+
+
+def test_a_deep_tiff_is_turned_once():
+    Image.fromarray(scene(1)[..., 0].astype(np.uint16) * 16).save("a.tif", tiffinfo={ExifTags.Base.Orientation: 6})
+    assert np.array_equal(decoded("a.tif"), np.rot90(scene(1), -1))

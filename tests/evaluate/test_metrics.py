@@ -112,10 +112,12 @@ def test_saved_detections_score_the_same_here_and_in_pycocotools(trained):
 
 
 def test_the_text_formats_of_results():
-    found = [("img", Found(np.array([[1.5, 2.7, 11.4, 12.9]]), np.array([1]), np.array([0.5])))]
-    for format in ("voc", "ilsvrc"):
-        results.write(Path("r"), format, found, ["a/b", "dog"], {})
-    assert {path.name: path.read_text() for path in Path("r").iterdir()} == {
+    found = Found(np.array([[1.5, 2.7, 11.4, 12.9]]), np.array([1]), np.array([0.5]))
+    voc, ilsvrc = (
+        results.format_files(format, [results.ImageResults("img", found)], ["a/b", "dog"], {})
+        for format in ("voc", "ilsvrc")
+    )
+    assert voc | ilsvrc == {
         "comp4_det_test_a%2Fb.txt": "",
         "comp4_det_test_dog.txt": "img 0.500000 1 2 10 12\n",
         "detections.txt": "img 2 0.500000 1 2 10 12\n",

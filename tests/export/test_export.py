@@ -6,7 +6,20 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import PRESETS, ROOT, compiled, error_of, installed, mxnet, needs, random_images, random_weights, smallest
+from helpers import (
+    ONNX_RUNTIMES,
+    PRESETS,
+    ROOT,
+    assert_same_detections,
+    compiled,
+    error_of,
+    installed,
+    mxnet,
+    needs,
+    random_images,
+    random_weights,
+    smallest,
+)
 
 from ssdc import api
 from ssdc.backends.protocol import planes
@@ -15,7 +28,6 @@ from ssdc.export import quantize as quantizing
 from ssdc.model import file
 
 pytestmark = needs("onnx", "onnxruntime")
-RUNTIMES = [pytest.param(name, marks=needs(name)) for name in ("onnxruntime", "openvino")]
 
 
 def saved_model(*words):
@@ -25,13 +37,6 @@ def saved_model(*words):
         path := Path("m.safetensors"),
     )
     return path
-
-
-def assert_same_detections(ours, theirs, tolerance=2e-3):
-    """Rows of class, score and box. Near-equal scores may swap places, or trade places at the cut."""
-    assert len(ours) == len(theirs)
-    if len(ours):
-        assert np.mean(np.abs(ours[:, None] - theirs).max(axis=2).min(axis=1) < tolerance) >= 0.9
 
 
 def rows_of(detector, batch, threshold=0.01):
@@ -64,21 +69,22 @@ def test_an_export_matches_its_source(words):
     assert len(wanted[0])
     for size in (1, 3):
         for ours, theirs in zip(rows_of(exported, batch[:size]), wanted, strict=False):
-            assert_same_detections(ours, theirs)
+            assert len(ours) == len(theirs)
+            assert_same_detections(ours, theirs, cut=theirs[-1, 1])
     # Every cell of a blank image scores alike, so only the best score is certain.
     assert rows_of(exported, 0 * batch[:1])[0][0, 1] == pytest.approx(
         rows_of(detector, 0 * batch[:1])[0][0, 1], abs=1e-3
     )
 
 
-@pytest.mark.parametrize("runtime", RUNTIMES)
+@pytest.mark.parametrize("runtime", ONNX_RUNTIMES)
 @pytest.mark.parametrize("raw", [False, True])
 def test_a_trained_export_scores_the_same(trained, runtime, raw):
     (path,) = api.export(trained.best, "detect.confidence_threshold=0.01", out="m.onnx", raw=raw).files
     assert api.evaluate(path, f"backend={runtime}").map == pytest.approx(trained.map, abs=0.002)
 
 
-@pytest.mark.parametrize("runtime", RUNTIMES)
+@pytest.mark.parametrize("runtime", ONNX_RUNTIMES)
 def test_an_image_with_no_detections(trained, runtime):
     (path,) = api.export(trained.best, "detect.confidence_threshold=0.9", out="m.onnx").files
     assert (api.load(path, f"backend={runtime}").predict(np.zeros((3, 96, 96, 3), np.uint8))[0] == -1).all()
@@ -132,7 +138,7 @@ def test_stock_mxnet_runs_an_export(trained):
     detector = api.load(trained.best)
     batch = images.reduce(images.decode(api.evaluate(trained.best).records[0].picture), 2)[None]
     rows = module.predict(planes(batch)).asnumpy()[0]
-    assert_same_detections(rows[rows[:, 0] >= 0], rows_of(detector, batch)[0])
+    assert_same_detections(rows[rows[:, 0] >= 0], rows_of(detector, batch)[0], cut=0.01)
     assert json.loads(Path("m-info.json").read_text())["classes"] == detector.classes
 
 
@@ -142,3 +148,17 @@ def test_a_truncated_model_is_named(trained, suffix, kept):
     whole = trained.best if suffix == ".safetensors" else api.export(trained.best, out="whole.onnx").files[0]
     Path(f"cut{suffix}").write_bytes(whole.read_bytes()[:kept])
     assert error_of(api.load, f"cut{suffix}").where == f"cut{suffix}"
+
+
+@pytest.mark.parametrize("options", [{}, {"raw": True}, {"to": "mxnet"}])
+def test_an_export_carries_no_path(options):
+    keys = ("init", "dataset.root", "dataset.train", "dataset.val", "dataset.names", "network.name")
+    in_a_variant = "network.variants.a={when:64,pretrained:{source:/private/w}}"
+    words = [f"{key}=/private/x" for key in (*keys, "network.pretrained.source")]
+    source = saved_model("network=tiny", in_a_variant, *words)
+    assert source.read_bytes().count(b"/private/") == len(words)
+    exported = api.export(source, **options).files
+    assert not any(b"private" in path.read_bytes() for path in exported)
+    if "to" not in options:
+        assert api.load(*exported).classes == ["a", "b", "c"]
+        assert "dataset.root=DIR" in error_of(api.evaluate, *exported).help

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import error_of, mxnet, needs, random_images, random_weights, smallest
+from helpers import assert_same_detections, error_of, mxnet, needs, random_images, random_weights, smallest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -38,8 +38,9 @@ def assert_detects_as_mxnet(symbol, weights, size):
             for d in api.load("imported/model.safetensors")(image[0], 0.01)
         ]
     )
-    best = theirs[theirs[:, 0] >= 0][:20]
-    assert np.mean(np.abs(best[:, None] - ours).max(axis=2).min(axis=1) < 2e-3) >= 0.9
+    theirs = theirs[theirs[:, 0] >= 0]
+    assert len(ours) and len(theirs)
+    assert_same_detections(ours, theirs, cut=min(ours[-1, 1], theirs[-1, 1]))
 
 
 @needs("mxnet")

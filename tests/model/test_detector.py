@@ -11,7 +11,7 @@ from ssdc import api
 from ssdc.data import images
 from ssdc.evaluate.job import dataset_for
 from ssdc.evaluate.score import score
-from ssdc.model.detector import Source
+from ssdc.model.detector import MeasuredImage
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def dataset(detector):
 
 
 def found_in(detector, dataset, batch):
-    return [found for _, found in detector.stream(dataset.splits["val"].records, Source.of_record, batch=batch)]
+    return [found for _, found in detector.stream(dataset.splits["val"].records, MeasuredImage.of_record, batch=batch)]
 
 
 @pytest.mark.parametrize("batch", [1, 7, 59])

@@ -1,6 +1,7 @@
 import errno
 import json
 import logging
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,7 +11,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import BACKENDS, QUICK, SSDC, assert_close, error_of, needs, settings_of, ssdc, voc_xml, write_tree
+from helpers import (
+    BACKENDS,
+    QUICK,
+    RELEASED,
+    SSDC,
+    assert_close,
+    error_of,
+    needs,
+    settings_of,
+    ssdc,
+    voc_xml,
+    write_tree,
+)
 from safetensors.numpy import load_file
 
 from ssdc import api
@@ -91,6 +104,13 @@ def test_resuming_before_the_first_epoch_and_after_the_last():
     assert losses(api.train("resume=a")) == losses(first)
     assert error_of(api.train, "resume=a", "data_shape=96").code == "conflict"
     assert error_of(api.train, *QUICK, "out=a").code == "exists"
+
+
+@pytest.mark.parametrize("word", ["train.epochs=null", "~train.epochs", "train.lr=null", "train.eval_every=null"])
+def test_unsetting_a_value_on_resuming_keeps_the_runs_own(word):
+    shutil.copytree(RELEASED / "run", "a")
+    settings = file.load(api.train("resume=a", word).folder / "last.safetensors").settings
+    assert (settings.train.epochs, settings.train.lr, settings.train.eval_every) == (40, 0.02, 13)
 
 
 def test_fine_tuning_on_other_classes_and_sizes(trained):

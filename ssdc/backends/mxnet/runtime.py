@@ -1,5 +1,7 @@
 """Run a graph on MXNet."""
 
+import threading
+import weakref
 from functools import lru_cache
 from typing import Any
 
@@ -11,10 +13,14 @@ from ssdc.backends.mxnet.library import mx
 from ssdc.backends.protocol import Device, Learner, Plan, Predictor, planes
 from ssdc.ir.graph import INPUT, Graph, Weights
 
+# MXNet's engine takes calls from one thread at a time, whichever executor they are for. Freeing an array is one.
+ENGINE = threading.RLock()
 
-def start(threads: int) -> None:
+
+def start(threads: int | None) -> None:
     """The first operation starts MXNet's engine, which takes its thread count from the environment."""
-    mx.nd.zeros(1).wait_to_read()
+    with ENGINE:
+        mx.nd.zeros(1).wait_to_read()
 
 
 def gpu_count() -> int:
@@ -33,11 +39,21 @@ def predictor(graph: Graph, weights: Weights, device: Device) -> Predictor:
 
     @failures_explained()
     def predict(images: np.ndarray) -> list[np.ndarray]:
-        executor = executor_for(len(images))
-        executor.arg_dict[INPUT][:] = planes(images)
-        return [output.asnumpy() for output in executor.forward(is_train=False)]
+        batch = planes(images)
+        with ENGINE:
+            return _forward(executor_for(len(batch)), batch)
 
+    def free_executors() -> None:
+        with ENGINE:
+            executor_for.cache_clear()
+
+    weakref.finalize(predict, free_executors)
     return predict
+
+
+def _forward(executor: Any, batch: np.ndarray) -> list[np.ndarray]:
+    executor.arg_dict[INPUT][:] = batch
+    return [output.asnumpy() for output in executor.forward(is_train=False)]
 
 
 def learner(plan: Plan) -> Learner:

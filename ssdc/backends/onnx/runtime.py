@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import sys
+import threading
 from functools import lru_cache
 from typing import Any
 
@@ -13,12 +14,16 @@ from ssdc.backends.protocol import Predictor, planes
 from ssdc.diagnostics import SsdcError
 from ssdc.ir.graph import INPUT
 
+FATAL_ONLY = 4
+
 
 def onnxruntime() -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    is_the_callers = "onnxruntime" in sys.modules
     library = host.require("onnxruntime", "onnx")
     library.disable_telemetry_events()
-    library.set_default_logger_severity(4)
+    if not is_the_callers:
+        library.set_default_logger_severity(FATAL_ONLY)
     return library
 
 
@@ -32,6 +37,7 @@ def on_onnxruntime(model: bytes, threads: int) -> Predictor:
     library = onnxruntime()
     options = library.SessionOptions()
     options.intra_op_num_threads = threads
+    options.log_severity_level = FATAL_ONLY
     session = library.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     return lambda images: session.run(None, {INPUT: planes(images)})
 
@@ -48,9 +54,13 @@ def on_openvino(model: bytes, threads: int) -> Predictor:
         fixed.reshape(list(shape))
         return core.compile_model(fixed, "CPU", options).create_infer_request()
 
+    # A request holds one batch's input and output. It uses all the threads, so callers lose little by taking turns.
+    turn = threading.Lock()
+
     def predict(images: np.ndarray) -> list[np.ndarray]:
         batch = planes(images)
-        return list(request_for(batch.shape).infer(batch, share_inputs=True).to_tuple())
+        with turn:
+            return list(request_for(batch.shape).infer(batch, share_inputs=True).to_tuple())
 
     return predict
 

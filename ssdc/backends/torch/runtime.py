@@ -1,5 +1,7 @@
 """Run a graph on PyTorch."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import torch
 
@@ -10,8 +12,9 @@ from ssdc.backends.torch.transfer import Transfer
 from ssdc.ir.graph import Graph, Weights
 
 
-def start(threads: int) -> None:
-    torch.set_num_threads(threads)
+def start(threads: int | None) -> None:
+    if threads:
+        torch.set_num_threads(threads)
 
 
 def gpu_count() -> int:
@@ -24,7 +27,9 @@ def predictor(graph: Graph, weights: Weights, device: Device) -> Predictor:
 
     @torch.inference_mode()
     def predict(images: np.ndarray) -> list[np.ndarray]:
-        return [output.cpu().numpy() for output in module(transfer.images(images))]
+        # Each thread has a current GPU of its own.
+        with torch.cuda.device(transfer.device) if device.kind == "gpu" else nullcontext():
+            return [output.cpu().numpy() for output in module(transfer.images(images))]
 
     return predict
 
