@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 
 from ssdc import progress
@@ -17,10 +18,15 @@ def clean(name: str, records: list[Record], problems: list[Problem]) -> Split:
     split = Split(name, [])
     for record in progress.each(f"Checking {name}", len(records), _merged(records, problems)):
         try:
-            split.records.append(_cleaned(record, images.measure(record.picture), problems))
+            cleaned = _cleaned(record, images.measure(record.picture), problems)
         except SsdcError as error:
-            action = f"left it out, with its {count(len(record.labels), 'box')}" if record.labels else "left it out"
-            problems.append(Problem(str(record.picture), error.message, action))
+            boxes = f", with its {count(len(record.labels), 'box')} in {record.source.name}" if record.labels else ""
+            problems.append(Problem(str(record.picture), error.message, f"left it out{boxes}"))
+            continue
+        if record.labels and not cleaned.labels:  # it shows something, so it is no background
+            problems.append(Problem(str(record.picture), "none of the image's boxes could be kept", "left it out"))
+        else:
+            split.records.append(cleaned)
     split.dropped = sum(len(record.labels) for record in records) - split.boxes
     return split
 
@@ -71,11 +77,40 @@ def _merged(records: list[Record], problems: list[Problem]) -> list[Record]:
     for record in records:
         earlier = merged.setdefault(record.picture, record)
         if earlier is not record:
+            earlier, record = _in_one_frame(earlier, record)
             more = tuple(label for label in record.labels if label not in earlier.labels)
             merged[record.picture] = replace(earlier, labels=earlier.labels + more)
             action = "kept it once, with all its boxes"
             problems.append(Problem(str(record.source), f"{record.picture} is listed again", action))
     return list(merged.values())
+
+
+def _in_one_frame(first: Record, second: Record) -> tuple[Record, Record]:
+    """Joined formats may give one image's boxes in different units."""
+    if (first.fractional, first.size) == (second.fractional, second.size):
+        return first, second
+    with suppress(SsdcError):  # an unreadable image is reported later
+        size = images.measure(first.picture)
+        return _in_pixels(first, size), _in_pixels(second, size)
+    return first, second
+
+
+def _in_pixels(record: Record, size: tuple[int, int]) -> Record:
+    across, down = _scale(record, size)
+    factors = across, down, across, down
+    boxes = (record.pixel_boxes() * factors).round(3).tolist()
+    labels = tuple(label._replace(box=tuple(box)) for label, box in zip(record.labels, boxes, strict=True))
+    return replace(record, labels=labels, size=size, fractional=False)
+
+
+def _scale(record: Record, size: tuple[int, int]) -> tuple[float, float]:
+    """Across and down, from the record's numbers to pixels. A stated size that is merely swapped changes nothing."""
+    height, width = size
+    if record.fractional:
+        return width, height
+    if record.size is None or record.size == (width, height):
+        return 1, 1
+    return width / record.size[1], height / record.size[0]
 
 
 def _cleaned(record: Record, size: tuple[int, int], problems: list[Problem]) -> Record:
@@ -84,13 +119,11 @@ def _cleaned(record: Record, size: tuple[int, int], problems: list[Problem]) -> 
         problems.append(Problem(str(record.source), problem + where, action))
 
     height, width = size
-    frame = (1, 1) if record.fractional else record.size or size
-    if not record.fractional and frame != size:
-        turned = frame == size[::-1]
-        action = "took the boxes as drawn on the displayed image" if turned else "scaled the boxes to the image"
-        report(f"the stated size is {frame[1]}x{frame[0]} and the image is {width}x{height}", action)
-        frame = size if turned else frame
-    across, down = width / frame[1], height / frame[0]
+    across, down = _scale(record, size)
+    if not record.fractional and record.size and record.size != size:
+        is_scaled = (across, down) != (1, 1)
+        action = "scaled the boxes to the image" if is_scaled else "took the boxes as drawn on the displayed image"
+        report(f"the stated size is {record.size[1]}x{record.size[0]} and the image is {width}x{height}", action)
 
     def describe(label: Label) -> str:
         return f"the {label.name} box at {', '.join(f'{value:g}' for value in label.box)}"

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from ssdc.config import limits
 from ssdc.config.settings import Data
-from ssdc.data import clean, layout, shapes
+from ssdc.data import archives, clean, layout, leftovers, shapes
+from ssdc.data.catalogue import Catalogue, find_path, folder_of
+from ssdc.data.folder_names import role_of
 from ssdc.data.records import Dataset, Record
 from ssdc.data.tree import Tree
 from ssdc.data.validation import settle_validation
@@ -28,32 +30,59 @@ def load(settings: Data, seed: int, roles: Sequence[str] = ("train", "val"), unt
     # A COCO file that is named by itself, as ground truth, needs nothing from the folders around it.
     stands_alone = untouched and not settings.root and str(settings.val).lower().endswith(".json")
     tree = Tree(root_of(settings), descend=not stands_alone)
-    format, reader, found = layout.choose_format(tree, settings)
-    dataset = Dataset(format, tree.root, [], {}, reader.problems)
-    chosen = layout.choose_splits(reader, found, settings, roles)
-    for role, (name, paths) in chosen.items():
-        lost = reader.unreadable_boxes
-        split = (clean.as_stated if untouched else clean.clean)(name, reader.read(paths), dataset.problems)
-        split.dropped += reader.unreadable_boxes - lost
-        dataset.splits[role] = split
+    dataset = _read(tree, settings, roles, untouched)
     if "train" not in roles and not settings.val and not any(split.boxes for split in dataset.splits.values()):
         # Training passed over these unlabelled splits too, and held a share out.
         whole = load(settings, seed, ("train", "val"), untouched)
         return replace(whole, splits={"val": whole.splits.get("val", whole.splits["train"])})
-    _refuse_empty(dataset, "train" if "train" in roles else next(iter(dataset.splits), "val"))
+    _refuse_empty(dataset, tree, "train" if "train" in roles else next(iter(dataset.splits), "val"))
     settle_validation(dataset, settings, seed)
     if "train" not in roles and "val" not in dataset.splits:
         dataset.splits = {"val": dataset.splits["train"]}
 
     used = {label.name for split in dataset.splits.values() for label in split.labels()}
-    dataset.classes = list(dict.fromkeys([*reader.declared_classes(), *sorted(used, key=_natural)]))
-    dataset.category_ids = reader.category_ids
+    dataset.classes = list(dict.fromkeys([*dataset.classes, *sorted(used, key=_natural)]))
     if len(dataset.classes) > limits.CLASSES:
         message = f"{len(dataset.classes):,} classes are over the limit of {limits.CLASSES:,}"
         raise SsdcError("limit", message, tree.root, help="check that the class column holds classes")
     if not untouched:
         clean.report_shared_images(dataset)
         clean.report_similar_classes(dataset)
+    return dataset
+
+
+def _read(tree: Tree, settings: Data, roles: Sequence[str], untouched: bool) -> Dataset:
+    """The splits that the dataset has, and the classes that it declares."""
+    names_file = _existing(settings.names, tree.root, "dataset.names") if settings.names else None
+    catalogue = Catalogue(tree, settings.format, names_file)
+    chosen = layout.choose_splits(catalogue, settings, roles)
+    used = [offer for choice in chosen.values() for offer in choice.offers]
+    dataset = Dataset("+".join(dict.fromkeys(offer.format for offer in used)), tree.root, [], {})
+    for reader in dict.fromkeys(offer.reader for offer in used):
+        dataset.problems += reader.problems
+
+    readings = {
+        role: [leftovers.read_with_background(offer, catalogue) for offer in choice.offers]
+        for role, choice in chosen.items()
+    }
+    records = {role: [record for reading in parts for record in reading.records()] for role, parts in readings.items()}
+    if "train" in chosen and chosen["train"].is_the_rest:
+        others = {record.picture for role in records.keys() - {"train"} for record in records[role]}
+        records["train"] = [record for record in records["train"] if record.picture not in others] or records["train"]
+    if "train" in roles and "train" in chosen:
+        # A test split is not read for training, but it has its use.
+        set_aside = [] if "test" in roles else [offer for offer in catalogue.offers if offer.role == "test"]
+        read = {entry.source for parts in readings.values() for reading in parts for entry in reading.entries}
+        dataset.problems += leftovers.unused_labels(catalogue, used + set_aside, read, chosen["train"].name)
+
+    for role, parts in readings.items():
+        for reading in parts:
+            dataset.problems += reading.problems
+            dataset.classes += reading.classes
+            dataset.category_ids |= reading.category_ids
+        split = (clean.as_stated if untouched else clean.clean)(chosen[role].name, records[role], dataset.problems)
+        split.dropped += sum(reading.dropped for reading in parts)
+        dataset.splits[role] = split
     return dataset
 
 
@@ -67,14 +96,15 @@ def warn_of_problems(dataset: Dataset) -> None:
 def root_of(settings: Data) -> Path:
     if settings.root:
         root = Path(os.path.abspath(os.path.expanduser(settings.root)))
+        archives.refuse(root)
         if not root.is_dir():
             remedy = "name its folder, and the file with dataset.train=FILE" if root.exists() else "check the path"
             raise SsdcError("missing-file", f"there is no folder `{settings.root}`", "dataset.root", help=remedy)
         return root
     for key, name in (("dataset.train", settings.train), ("dataset.val", settings.val)):
         if name:
-            folder = layout.existing(name, Path.cwd(), key).parent
-            return folder.parent if folder.name.casefold() == "annotations" else folder
+            first = name if find_path(name, Path.cwd()) else name.partition("+")[0]
+            return folder_of(_existing(first, Path.cwd(), key))
     raise SsdcError("missing-key", "the dataset's folder is not given", "dataset.root", help="add dataset.root=DIR")
 
 
@@ -85,7 +115,10 @@ def pinned(settings: Data) -> Data:
     root = root_of(settings)
 
     def absolute(name: str | None) -> str | None:
-        return os.path.abspath(name) if name and os.path.isfile(name) and not (root / name).exists() else name
+        if name and "+" in name and not find_path(name, root):
+            return "+".join(absolute(part) or part for part in name.split("+"))
+        is_path = name and (os.path.isfile(name) or (os.path.isdir(name) and not role_of(name)))
+        return os.path.abspath(name) if name and is_path and not (root / name).exists() else name
 
     train, val, names = map(absolute, (settings.train, settings.val, settings.names))
     return replace(settings, root=str(root), train=train, val=val, names=names)
@@ -99,7 +132,13 @@ def as_one_class(dataset: Dataset) -> Dataset:
     return replace(dataset, classes=[AGNOSTIC_CLASS], splits=splits)
 
 
-def _refuse_empty(dataset: Dataset, role: str) -> None:
+def _existing(name: str, root: Path, key: str) -> Path:
+    if path := find_path(name, root):
+        return path
+    raise SsdcError("missing-file", f"there is no `{name}`, in {root} or here", key, help="check the path")
+
+
+def _refuse_empty(dataset: Dataset, tree: Tree, role: str) -> None:
     split = dataset.splits.get(role)
     if split is None:
         raise SsdcError(
@@ -113,7 +152,7 @@ def _refuse_empty(dataset: Dataset, role: str) -> None:
             f"the {dataset.format} split `{split.name}` has {lack}{lost}",
             dataset.root,
             shown=[f"{problem.file}: {problem.problem}" for problem in dataset.problems[:3]],
-            help="dataset.root must hold the images, and labels with at least one box",
+            help=archives.remedy(tree) or "dataset.root must hold the images, and labels with at least one box",
         )
 
 

@@ -5,50 +5,33 @@ from pathlib import Path
 
 from ssdc import files
 from ssdc.config import limits, yaml_files
-from ssdc.data import text
-from ssdc.data.tree import Tree
 from ssdc.diagnostics import SsdcError
 
-NAME_FILES = re.compile(
-    r".*\.(names|labels)|(_?classes|class_names|names|labels|label_?map\w*)\.(txt|prototxt|pbtxt)", re.I
-)
 TOKEN = re.compile(r"""\#[^\n]*|"((?:[^"\\\n]|\\.)*)"|'([^'\n]*)'|([{}]|[^\s{}:,;"'\#]+)""")
+ITEM = re.compile(r"^\s*item\s*:?\s*\{", re.M)
+CAFFE_ROW = re.compile(r"\S+\s+\d+(\s+\S+)?")
+CVAT_ROW = re.compile(r"([^:]+):(\d+,\d+,\d+)?:[^:]*:[^:]*")  # name:colour:parts:actions
+CVAT_HEADING = re.compile(r"#\s*label\s*:\s*color")
 
 
 class Names(dict[int, str]):
     """Class names by number, from 0 and with no background."""
 
-    def __init__(self) -> None:
+    def __init__(self, path: Path | None = None) -> None:
         super().__init__()
+        self.path = path
+        self.is_label_map = False  # which numbers its classes from 1
         self.displayed: dict[str, str] = {}  # a label map's names for people, by the name in annotations
 
-
-def find(tree: Tree) -> Path | None:
-    yamls = [path for path in tree.files(".yaml", ".yml") if re.search(r"^names\s*:", text.head(path), re.M)]
-    lists = [
-        path
-        for path in tree.files(".names", ".labels", ".prototxt", ".pbtxt", ".txt")
-        if NAME_FILES.fullmatch(path.name)
-    ]
-    return min(yamls + lists, key=lambda path: len(path.parts), default=None)
+    def in_order(self) -> list[str]:
+        return [self[number] for number in sorted(self)]
 
 
 def read(path: Path, numbered: bool = False) -> Names:
     """With `numbered`, a plain list is Caffe's: lines of `name [label [display name]]`."""
-    names = Names()
-    if path.suffix.lower() in (".yaml", ".yml"):
-        entries = _from_yaml(path)
-    elif re.search(r"^\s*item\s*:?\s*\{", content := files.read_text(path, limits.LABEL_FILE_MB), re.M):
-        entries = _from_label_map(_items(content), path, names)
-    else:
-        rows = [line for _, line in text.lines(path)]
-        if numbered and all(re.fullmatch(r"\S+\s+\d+(\s+\S+)?", row) for row in rows):
-            items = [dict(zip(("name", "label", "display_name"), row.split(), strict=False)) for row in rows]
-            entries = _from_label_map(items, path, names)
-        elif all(row.count(":") == 3 for row in rows):  # CVAT's name:colour:parts:actions
-            entries = list(enumerate(name for row in rows if (name := row.split(":")[0]) != "background"))
-        else:
-            entries = list(enumerate(rows))
+    names = Names(path)
+    is_yaml = path.suffix.lower() in (".yaml", ".yml")
+    entries = _from_yaml(path) if is_yaml else _from_text(path, numbered, names)
     names.update(entries)
     if len(names) < len(entries) or len(names) > limits.CLASSES:
         message = f"two classes share a number, or there are over {limits.CLASSES:,}"
@@ -65,11 +48,29 @@ def label_map(classes: list[str]) -> str:
     )
 
 
+def _from_text(path: Path, numbered: bool, names: Names) -> list[tuple[int, str]]:
+    content = files.read_text(path, limits.LABEL_FILE_MB)
+    if ITEM.search(content):
+        return _from_label_map(_items(content), path, names)
+    rows = [line.strip() for line in re.split(r"[\r\n]", content) if line.strip()]
+    if numbered and all(map(CAFFE_ROW.fullmatch, rows)):
+        items = [dict(zip(("name", "label", "display_name"), row.split(), strict=False)) for row in rows]
+        return _from_label_map(items, path, names)
+    below_heading = [row for row in rows if not CVAT_HEADING.match(row)]
+    if all(map(CVAT_ROW.fullmatch, below_heading)):
+        listed = [row.partition(":")[0] for row in below_heading]
+        return list(enumerate(name for name in listed if name != "background"))
+    return list(enumerate(rows))
+
+
 def _from_yaml(path: Path) -> list[tuple[int, str]]:
     listed = yaml_files.load(path, as_text=True).get("names")
+    if isinstance(listed, list):
+        return list(enumerate(map(str, listed)))
+    if not isinstance(listed, dict):
+        return []
     try:
-        pairs = listed.items() if isinstance(listed, dict) else enumerate(listed if isinstance(listed, list) else ())
-        return sorted((int(index), str(name)) for index, name in pairs)
+        return sorted((int(index), str(name)) for index, name in listed.items())
     except ValueError:
         raise SsdcError("class-names", "`names` is not keyed by number", path, help="write names: [cat, dog]") from None
 
@@ -80,7 +81,8 @@ def _items(content: str) -> list[dict[str, str]]:
     for match in TOKEN.finditer(content):
         double, single, bare = match.groups()
         if bare in ("{", "}"):
-            depth, key = depth + (1 if bare == "{" else -1), None
+            depth += 1 if bare == "{" else -1
+            key = None
             if depth == 1 and bare == "{":
                 items.append({})
         elif depth == 1 and items and match.lastindex:
@@ -92,7 +94,7 @@ def _items(content: str) -> list[dict[str, str]]:
 
 
 def _from_label_map(items: list[dict[str, str]], path: Path, names: Names) -> list[tuple[int, str]]:
-    entries = []
+    entries, names.is_label_map = [], True
     for position, item in enumerate(items, 1):
         label = item.get("label", item.get("id", ""))
         if "name" not in item or not re.fullmatch(r"\d{1,9}", label, re.ASCII):

@@ -2,11 +2,15 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ssdc import files
 from ssdc.config import limits
+
+HEAD_BYTES = 4096
+OVERLAP = 256  # characters, so that a match may lie across two blocks
 
 
 def number(text: Any) -> float:
@@ -43,8 +47,24 @@ def fields(line: str) -> list[str]:
 
 def head(path: Path) -> str:
     """The start of a file, to tell what it is. Reading it properly comes later."""
-    with path.open("rb") as file:
-        return file.read(4096).decode("utf-8-sig", "ignore").replace("\0", "")
+    with suppress(OSError), path.open("rb") as file:
+        return _skim(file.read(HEAD_BYTES))
+    return ""
+
+
+def contains(path: Path, pattern: re.Pattern[str]) -> bool:
+    """Whether the pattern stands anywhere in a file, which may be too large to hold."""
+    with suppress(OSError), path.open("rb") as file:
+        seen, length = "", HEAD_BYTES
+        while block := file.read(length):
+            seen, length = seen[-OVERLAP:] + _skim(block), files.MEGABYTE
+            if pattern.search(seen):
+                return True
+    return False
+
+
+def _skim(content: bytes) -> str:
+    return content.decode("utf-8-sig", "ignore").replace("\0", "")
 
 
 def size(height: object, width: object) -> tuple[int, int] | None:

@@ -4,27 +4,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import SHARED, error_of, mxnet, needs, needs_shared, voc_xml, write_tree
+from data.samples import COCO, CSV, XML, boxes_of, load
+from helpers import SHARED, error_of, needs_shared, voc_xml, write_tree
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ssdc import api
-from ssdc.config.settings import Data
-from ssdc.data import dataset, images, names, recordio
-from ssdc.data.writers import TARGETS
+from ssdc.data import images, names, recordio
 from ssdc.diagnostics import SsdcError
-
-
-def load(root, **keys):
-    return dataset.load(Data(root=str(root), **{"holdout": 0} | keys), 0, ("train", "val", "test"))
-
-
-def boxes_of(data):
-    """Every box, as (image size, class, corners)."""
-    records = [record for split in data.splits.values() for record in split.records]
-    return sorted(
-        (record.size, label.name, *np.round(label.box, 2).tolist()) for record in records for label in record.labels
-    )
 
 
 @needs_shared
@@ -68,13 +55,22 @@ def test_five_layouts_give_the_same_boxes(layout):
     np.testing.assert_allclose([row[2:] for row in got], [row[2:] for row in wanted], atol=0.011)
 
 
-CSV = "filename,class,xmin,ymin,xmax,ymax\na.jpg,Café $1,10.5,20,50,60\n"
-COCO = {
-    "images": [{"id": 0, "file_name": "a.jpg", "width": 100, "height": 80}],
-    "annotations": [{"image_id": 0, "category_id": 7, "bbox": [10.5, 20, 39.5, 40]}],
-    "categories": [{"id": 7, "name": "Café $1"}],
-}
-XML = voc_xml(("Café $1", 10.5, 20, 50, 60))
+AWKWARD = sorted(path.name for path in (SHARED / "formats/awkward").glob("*/"))
+
+
+@needs_shared
+@pytest.mark.parametrize("case", AWKWARD)
+def test_awkward_datasets(case):
+    folder = SHARED / "formats/awkward" / case
+    expected = json.loads((folder / "expected.json").read_text())
+    keys = dict(key.removeprefix("dataset.").split("=") for key in expected.get("keys", ()))
+    data = load(folder / "data", **keys)
+    if "boxes" in expected:
+        assert [list(row[1:]) for row in boxes_of(data)] == sorted(expected["boxes"])
+    else:
+        assert {role: len(split.records) for role, split in data.splits.items()} == expected["images"]
+
+
 NAMES = {"classes.txt": "Café $1\n"}
 SAMPLES = {
     "voc": {"a.xml": XML},
@@ -195,19 +191,6 @@ def test_every_box_is_kept_or_dropped_and_reported():
     assert named == [*["a.xml"] * 4, "broken.xml", "cut.jpg", "empty.jpg", "gone", "junk.png"]
 
 
-@pytest.mark.parametrize(
-    ("content", "named"),
-    [
-        ({"a.xml": XML, "b.xml": XML, "ImageSets/Main/train.txt": "a\n"}, "b.xml"),
-        ({"a.txt": "0 .5 .5 .2 .2", "b.txt": "0 .5 .5 .2 .2", "train.txt": "data/a.jpg\n"}, "b.txt"),
-        ({"train.csv": CSV, "more.csv": CSV.replace("a.jpg", "b.jpg")}, "`more`"),
-    ],
-)
-def test_labels_that_no_split_uses_are_reported(content, named):
-    (problem,) = load(write_tree("d", {"a.jpg": (100, 80), "b.jpg": (100, 80)} | content)).problems
-    assert named in problem.problem
-
-
 def test_an_edited_label_takes_effect():
     root = write_tree("d", {"a.jpg": (100, 80), "a.xml": XML})
     load(root)
@@ -231,84 +214,6 @@ def test_classes_are_matched_by_name_across_splits():
         [0],
         "valid",
     )
-
-
-def test_a_share_is_held_out_by_the_seed():
-    root = write_tree(
-        "d", {f"{n}.{suffix}": value for n in range(20) for suffix, value in (("png", (100, 80)), ("xml", XML))}
-    )
-
-    def held(seed, roles=("train", "val")):
-        return {record.id for record in dataset.load(Data(root=str(root)), seed, roles).splits["val"].records}
-
-    assert len(held(0)) == 3
-    assert held(0) == held(0, ("val",)) != held(1)
-
-
-def test_an_unlabelled_test_split_is_not_validated_on():
-    content = {"a.xml": XML, "b.xml": XML, "ImageSets/Main/train.txt": "a\nb", "ImageSets/Main/test.txt": "c"}
-    settings = Data(root=str(write_tree("d", content | dict.fromkeys(["a.jpg", "b.jpg", "c.jpg"], (100, 80)))))
-    assert dataset.load(settings, 0).splits["val"] == dataset.load(settings, 0, ("val",)).splits["val"]
-
-
-@pytest.fixture
-def source():
-    odd = voc_xml(('a&lt;b> "c"', 1.25, 2, 30, 40), ("no", 50, 10, 100, 80)).replace(
-        "</name>", "</name><difficult>1</difficult>", 1
-    )
-    content = {"train/x y.xml": odd, "val/x y.xml": XML, "train/empty.xml": voc_xml()}
-    return write_tree("source", content | dict.fromkeys(["train/x y.jpg", "val/x y.bmp", "train/empty.png"], (100, 80)))
-
-
-@pytest.mark.parametrize("to", TARGETS)
-def test_converting_and_reading_back_keeps_every_box(source, to, caplog):
-    before, after = load(source), load(api.convert_data(f"dataset.root={source}", to=to, out="out", shuffle=True))
-    assert (after.format, after.classes, boxes_of(after)) == (to, before.classes, boxes_of(before))
-    assert [len(split.records) for split in after.splits.values()] == [2, 1]
-    kept_flag = any(label.difficult for record in after.splits["train"].records for label in record.labels)
-    assert kept_flag != ("no difficult flag" in caplog.text)
-
-
-def test_converting_resizes_and_spares_its_source(source):
-    resized = load(api.convert_data(f"dataset.root={source}", to="yolo", out="out", resize=50))
-    assert boxes_of(resized)[0] == ((40, 50), "Café $1", 5.25, 10, 25, 30)
-    for out in (source, source / "inner", "out"):
-        assert error_of(api.convert_data, f"dataset.root={source}", to="coco", out=out).code == "exists"
-
-
-def test_pycocotools_loads_our_coco(source):
-    from pycocotools.coco import COCO as Reference
-
-    loaded = Reference(
-        api.convert_data(f"dataset.root={source}", to="coco", out="out") / "annotations/instances_val.json"
-    )
-    assert [annotation["bbox"] for annotation in loaded.anns.values()] == [[10.5, 20, 39.5, 40]]
-
-
-@needs("mxnet")
-def test_mxnet_reads_our_rec(source):
-    path = api.convert_data(f"dataset.root={source}", to="rec", out="out") / "train.rec"
-    batch = (
-        mxnet()
-        .io.ImageDetRecordIter(path_imgrec=str(path), data_shape=(3, 32, 32), batch_size=2, preprocess_threads=1)
-        .next()
-    )
-    np.testing.assert_allclose(batch.label[0].asnumpy()[1, 4:12], [2, 6, 1, 0.0125, 0.025, 0.3, 0.5, 1], atol=1e-6)
-
-
-@needs("mxnet")
-def test_we_read_mxnets_rec_and_write_the_same_bytes(source):
-    mx, label = mxnet(), [2, 5, 0, 0.1, 0.25, 0.5, 0.75]
-    image = (source / "train/x y.jpg").read_bytes()
-    image += bytes(-len(image) % 4) + recordio.MAGIC + b"\xff\xd9"  # the magic number splits a record in two
-    Path("d").mkdir()
-    writer = mx.recordio.MXRecordIO("d/train.rec", "w")
-    writer.write(mx.recordio.pack(mx.recordio.IRHeader(0, label, 5, 0), image))
-    writer.close()
-    data = load("d")
-    assert boxes_of(data) == [((80, 100), "0", 10, 20, 50, 60)]
-    assert images.encoded(data.splits["train"].records[0].picture) == image
-    assert Path("d/train.rec").read_bytes() == recordio.pack(5, label, image)
 
 
 @given(st.integers(0, 70), st.sampled_from([0, 1, 2**29, 2**32 - 1, 0x7FC00000]), st.integers(0, 900))

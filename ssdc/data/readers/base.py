@@ -1,129 +1,196 @@
-"""What the readers share."""
+"""What the readers share. A reader only recognises and parses its files: pairing, names and units are done for it."""
 
-import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple
 
-from ssdc.data import names, text
-from ssdc.data.images import SUFFIXES
-from ssdc.data.records import Picture, Problem, Record
-from ssdc.data.tree import Tree, role_of
-from ssdc.diagnostics import SsdcError, count, listing
+from ssdc.data import class_numbers
+from ssdc.data.class_lists import ClassLists
+from ssdc.data.descriptions import Descriptions
+from ssdc.data.entries import Entry, Reading
+from ssdc.data.folder_names import split_named
+from ssdc.data.names import Names
+from ssdc.data.pairing import Pairing
+from ssdc.data.records import Picture, Problem
+from ssdc.data.tree import Tree
+from ssdc.data.units import Unit, settle_units
 
-Splits = dict[str, list[Path]]  # each split's name, and the files to read for it
-WHOLE = "all"
+WHOLE = "all"  # the name of labels that are in no split
 
 
-def listed_stem(line: str) -> str:
-    """What a line of a list has in common with the name of its label file."""
-    name = Path(line.strip().replace("\\", "/").casefold())
-    return name.stem if name.suffix in (*SUFFIXES, ".xml") else name.name
+class Source(NamedTuple):
+    """Something to read: a label file, a list of images, a folder, or the part of a table that is in one split."""
+
+    path: Path
+    part: str | None = None
+
+
+Splits = dict[str, list[Source]]
+
+
+class Folder:
+    """A dataset's folder, as every reader sees it."""
+
+    def __init__(self, tree: Tree, names_file: Path | None) -> None:
+        self.tree = tree
+        self.pairing = Pairing(tree)
+        self.descriptions = Descriptions(tree, names_file)
+        self.class_lists = ClassLists(tree, self.descriptions, names_file)
 
 
 class Reader:
-    suffixes: ClassVar[tuple[str, ...]]  # of the files that `read` takes
+    suffixes: ClassVar[tuple[str, ...]]  # of its label files
+    unit: ClassVar[Unit] = Unit.PIXELS
     numbers_names: ClassVar[bool] = False  # a plain list of names may give their numbers
 
-    def __init__(self, tree: Tree, names_file: Path | None = None) -> None:
-        self.tree = tree
-        self.problems: list[Problem] = []
-        self.unreadable_boxes = 0
-        self.category_ids: dict[str, int | str] = {}
-        self._names_file = names_file
-        self._beside: dict[Path, Picture] = {}
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self.tree = folder.tree
+        self.problems: list[Problem] = []  # met in finding the splits
 
-    def fresh(self) -> Self:
-        """A reader like this one, for a trial reading whose problems do not count."""
-        return type(self)(self.tree, self._names_file)
+    def recognises(self, path: Path) -> bool:
+        """Whether a file with one of its suffixes is in this format, told cheaply."""
+        raise NotImplementedError
 
     def splits(self) -> Splits:
-        """What there is to read, found cheaply. Empty if the folder is not in this format."""
+        """What there is to read. Empty if the folder holds nothing in this format."""
         raise NotImplementedError
 
-    def read(self, paths: Sequence[Path]) -> list[Record]:
+    def sources_at(self, path: Path) -> list[Source]:
+        """What it can read of a file or folder that the user names."""
         raise NotImplementedError
 
-    def declared_classes(self) -> list[str]:
-        """The classes in the order that the dataset gives, where it gives one."""
-        return [self.names[index] for index in sorted(self.names)]
+    def covered_by(self, sources: Sequence[Source]) -> set[Source]:
+        """Those of `every_source` that reading `sources` uses."""
+        raise NotImplementedError
+
+    def labelled_images(self, source: Source) -> set[Path]:
+        """The images that one of `every_source` has labels for."""
+        raise NotImplementedError
+
+    def collect(self, sources: Sequence[Source], reading: Reading) -> None:
+        """Add the entries of `sources` to `reading`, each with its picture and unit."""
+        raise NotImplementedError
 
     @cached_property
-    def names(self) -> names.Names:
-        path = self._names_file or names.find(self.tree)
-        return names.read(path, numbered=self.numbers_names) if path else names.Names()
+    def label_files(self) -> list[Path]:
+        return [path for path in self.tree.files(*self.suffixes) if self.recognises(path)]
 
-    def name_of(self, number: float) -> str:
-        """Raises ValueError for what is not a class number."""
-        if number < 0 or not number.is_integer():
-            raise ValueError(f"`{number:g}` is not a class number")
-        if self.names and int(number) not in self.names:
-            raise ValueError(f"class {number:g} has no name among the {len(self.names)} listed")
-        return self.names.get(int(number), str(int(number)))
+    def every_source(self) -> list[Source]:
+        return [Source(path) for path in self.label_files]
 
-    def report(self, path: Path, problem: str, action: str) -> None:
-        self.problems.append(Problem(str(path), problem, action))
+    def read(self, sources: Sequence[Source]) -> Reading:
+        reading = Reading()
+        self.collect(sources, reading)
+        self._name_classes(reading)
+        for entry in reading.entries:
+            if entry.lost_boxes and not entry.labels and not entry.left_out:
+                reading.lose_entry(entry, f"no box{_of_image(entry)} could be read")
+        return reading
 
-    def lose_box(self, path: Path, place: str, error: Exception) -> None:
-        self.unreadable_boxes += 1
-        self.report(path, f"{place}: {error}", "dropped the box")
+    def names_for(self, path: Path, must_be_sure: bool = True) -> Names:
+        return self.folder.class_lists.names_for(path, self.numbers_names, must_be_sure)
 
-    def skip_file(self, path: Path, error: SsdcError) -> None:
-        """One image's label file is broken. A limit is never passed over, though."""
-        if error.code == "limit":
-            raise error
-        self.report(path, f"{error.message}; {error.help}", "left its image out")
+    def split_named_by(self, path: Path, neighbours: Iterable[Path]) -> str | None:
+        """The split that a table's or list's own name gives, or else its folders."""
+        stems = (other.stem for other in neighbours if other.parent == path.parent)
+        return split_named(path.stem, stems) or self.tree.split_of(path)
 
-    def report_unlisted(self, label_files: Iterable[Path], splits: Splits) -> None:
-        lists = [path for paths in splits.values() for path in paths]
-        lines = [line.strip('"') for path in lists for _, line in text.lines(path)]
-        listed = {listed_stem(entry) for line in lines for entry in (line, *line.split()[:1])}
-        if unlisted := [path for path in label_files if path.stem.casefold() not in listed]:
-            problem = f"no split lists {count(len(unlisted), 'label file')} ({listing(path.name for path in unlisted)})"
-            self.report(unlisted[0].parent, problem, "did not use them")
+    def images_beside(self, entries: list[Entry]) -> list[Path]:
+        folders = {entry.picture.path.parent for entry in entries if entry.picture}
+        return [path for path in self.tree.images() if path.parent in folders]
 
-    def by_file(self, paths: Iterable[Path]) -> Splits:
-        """A split for each file, named by the file or its folder."""
+    def _name_classes(self, reading: Reading) -> None:
+        listed = []
+        for names, entries in self._by_class_list(reading.entries):
+            class_numbers.name_numbers(entries, names, cache(partial(self._numbers_in_use, names)), reading)
+            used = {label.name for entry in entries for label in entry.labels}
+            if not used.isdisjoint(names.values()):
+                listed += names.in_order()
+        reading.classes = list(reading.category_ids) or listed
+
+    def _by_class_list(self, entries: list[Entry]) -> list[tuple[Names, list[Entry]]]:
+        by_folder = defaultdict(list)
+        for entry in entries:
+            by_folder[entry.source.parent].append(entry)
+        groups: dict[Path | None, tuple[Names, list[Entry]]] = {}
+        for group in by_folder.values():
+            if names := self.names_for(group[0].source, must_be_sure=bool(class_numbers.numbers_of(group))):
+                groups.setdefault(names.path, (names, []))[1].extend(group)
+        return list(groups.values())
+
+    def _numbers_in_use(self, names: Names) -> set[int]:
+        """Of every split, so that each is named alike whichever are read."""
+        everything = Reading()
+        sources = [source for source in self.every_source() if self.names_for(source.path, False) is names]
+        self.collect(sources, everything)
+        return class_numbers.numbers_of(everything.entries)
+
+
+class TableReader(Reader):
+    """For a format whose files each hold the labels of many images."""
+
+    lists_every_image: ClassVar[bool] = True  # those with no boxes too
+
+    def parse(self, source: Source, reading: Reading) -> list[Entry]:
+        """An entry for each image, with its `reference` or its `picture`."""
+        raise NotImplementedError
+
+    def parts_of(self, path: Path) -> list[str]:
+        """The splits that the file itself deals its images into."""
+        return []
+
+    def every_source(self) -> list[Source]:
+        return [source for path in self.label_files for source in self._sources_in(path)]
+
+    def splits(self) -> Splits:
+        return self.splits_of(self.every_source())
+
+    def splits_of(self, sources: list[Source]) -> Splits:
+        """A split for each. A second of one name has its file's path before that, as in `more/train.csv:train`."""
         found: Splits = {}
-        for path in paths:
-            name = self.tree.split_of(path, by_name=True) or path.stem
-            found["/".join(self.tree.inside(path)) if name in found else name] = [path]
+        for source in sources:
+            name = self._split_of(source) or source.path.stem
+            if name in found:
+                name = f"{self.tree.relative(source.path)}:{name}"
+            found[name] = [source]
         return found
 
-    def by_folder(self, paths: Iterable[Path]) -> Splits:
-        """For a label file an image: a split for each folder that names one."""
-        found = defaultdict(list)
-        for path in paths:
-            found[self.tree.split_of(path) or WHOLE].append(path)
-        return dict(found)
+    def sources_at(self, path: Path) -> list[Source]:
+        if path.is_dir():
+            return [source for source in self.every_source() if source.path.is_relative_to(path)]
+        return self._sources_in(path) if path.suffix.lower() in self.suffixes and self.recognises(path) else []
 
-    def picture(self, reference: str, source: Path, split: str | None = None) -> Picture:
-        return Picture(self.tree.image(reference, source, split))
+    def covered_by(self, sources: Sequence[Source]) -> set[Source]:
+        return set(sources)
 
-    def picture_beside(self, label_file: Path) -> Picture:
-        """The image named like a label file, unless that is another split's image of the same name."""
-        if label_file not in self._beside:
-            picture = self.picture(label_file.stem, label_file)
-            roles = {role_of(self.tree.split_of(path) or "") for path in (label_file, picture.path)}
-            same_split = None in roles or len(roles) == 1
-            self._beside[label_file] = picture if same_split else Picture(label_file.with_suffix(""))
-        return self._beside[label_file]
+    def labelled_images(self, source: Source) -> set[Path]:
+        reading = Reading()
+        self.collect([source], reading)
+        return {entry.picture.path for entry in reading.entries if entry.picture and (entry.labels or entry.lost_boxes)}
 
-    def unlabelled(self, records: list[Record], broken: Iterable[Path] = ()) -> Iterator[Record]:
-        """Images with no labels beside those of `records` are background, unless labelling looks unfinished."""
-        known = {record.picture.path for record in records} | {self.picture_beside(path).path for path in broken}
-        folders = {path.parent for path in known}
-        spare = [path for path in self.tree.images() if path not in known and path.parent in folders]
-        if len(spare) > len(records):
-            problem = f"{count(len(spare), 'image')} have no labels, which is most ({listing(p.name for p in spare)})"
-            self.report(spare[0].parent, problem, "left them out; give true background images an empty label file")
-            return
-        for path in spare:
-            yield self.background(Picture(path))
+    def collect(self, sources: Sequence[Source], reading: Reading) -> None:
+        for source in sources:
+            entries = self.parse(source, reading)
+            unpaired = [entry for entry in entries if not entry.picture]
+            references = [entry.reference for entry in unpaired]
+            matches = self.folder.pairing.match_references(references, source.path, self._split_of(source))
+            for entry, match in zip(unpaired, matches, strict=True):
+                entry.picture = Picture(match.path())
+            settle_units(entries, self.unit, source.path, reading)
+            reading.entries += entries
+        # With several tables there is no telling which split an unlisted image is in.
+        if not self.lists_every_image and len(self.every_source()) == 1:
+            reading.nearby_images = self.images_beside(reading.entries)
 
-    def background(self, picture: Picture) -> Record:
-        if os.path.isfile(picture.path):
-            self.report(picture.path, "the image has no labels", "kept it as background")
-        return Record(picture, (), picture.path)
+    def _sources_in(self, path: Path) -> list[Source]:
+        return [Source(path, part) for part in self.parts_of(path)] or [Source(path)]
+
+    def _split_of(self, source: Source) -> str | None:
+        return source.part or self.split_named_by(source.path, self.label_files)
+
+
+def _of_image(entry: Entry) -> str:
+    return f" of {entry.reference}" if entry.reference else ""

@@ -2,89 +2,103 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from ssdc import files
 from ssdc.config import limits
 from ssdc.data import text
+from ssdc.data.class_numbers import as_number, class_number
+from ssdc.data.entries import Entry, Reading
 from ssdc.data.images import SUFFIXES
-from ssdc.data.readers import coco
-from ssdc.data.readers.base import Splits
-from ssdc.data.readers.voc import VocReader
-from ssdc.data.records import Label, Picture, Record
+from ssdc.data.names import Names
+from ssdc.data.readers import coco, voc
+from ssdc.data.readers.base import Source, TableReader
+from ssdc.data.records import Label
 from ssdc.diagnostics import SsdcError
 
-PAIR = re.compile(rf'"?(.+?\.(?:{"|".join(s[1:] for s in SUFFIXES)}))[\s;,"]+(.+\.(?:xml|json|txt))"?', re.I)
+IMAGE_SUFFIX = "|".join(suffix[1:] for suffix in SUFFIXES)
+PAIR = re.compile(rf'"?(.+?\.(?:{IMAGE_SUFFIX}))[\s;,"]+(.+\.(?:xml|json|txt))"?', re.I)
+LONGEST_LINE = 4096
 
 
-class CaffeReader(VocReader):
+class CaffeReader(TableReader):
     suffixes = (".txt",)
     numbers_names = True
 
-    def splits(self) -> Splits:
-        texts = (path for path in self.tree.files(".txt") if not self.tree.has_image(path.stem))
-        return self.by_file(p for p in texts if any(PAIR.fullmatch(line.strip()) for line in text.head(p).splitlines()))
+    def recognises(self, path: Path) -> bool:
+        start = text.head(path)
+        if not re.search(IMAGE_SUFFIX, start, re.I):  # which spares the slower pattern most files
+            return False
+        return any(PAIR.fullmatch(line.strip()) for line in start.splitlines())
 
-    def read(self, paths: Sequence[Path]) -> list[Record]:
-        return [record for path in paths for record in self._records(path)]
-
-    def _records(self, path: Path) -> Iterator[Record]:
+    def parse(self, source: Source, reading: Reading) -> list[Entry]:
+        path, entries = source.path, []
         for index, line in text.lines(path):
-            if len(line) > 4096 or not (pair := PAIR.fullmatch(line)):
-                self.report(path, f"line {index} does not name an image and an annotation", "left the line out")
+            pair = PAIR.fullmatch(line) if len(line) <= LONGEST_LINE else None
+            if not pair:
+                reading.report(path, f"line {index} does not name an image and an annotation", "left the line out")
                 continue
-            picture = self.picture(pair[1], path)
-            if not (annotation := self._find(pair[2], path)):
-                yield self.background(picture)
-            elif record := self._annotated(annotation, picture):
-                yield self._checked(record)
+            annotation = self._find(pair[2], path)
+            entries.append(entry := Entry(annotation or path, pair[1]))
+            if annotation:
+                self._read_annotation(entry, reading)
+            else:
+                reading.lose_entry(entry, f"line {index}: there is no {pair[2]}")
+        return entries
 
     def _find(self, reference: str, source: Path) -> Path | None:
         """Lists are relative to a root that they do not name, so leading folders may be missing here."""
         parts = reference.replace("\\", "/").split("/")
-        endings = ["/".join(parts[start:]) for start in range(len(parts))]
-        bases = [self.tree.root, source.parent, *(path for path in self.tree.root.iterdir() if path.is_dir())]
-        return next((base / ending for ending in endings for base in bases if os.path.isfile(base / ending)), None)
-
-    def _annotated(self, path: Path, picture: Picture) -> Record | None:
-        if path.suffix.lower() == ".xml":
-            return self.annotation(path, picture)
-        labels = []
-        try:
-            content = files.read_json(path, limits.LABEL_FILE_MB) if path.suffix.lower() == ".json" else None
-            entries: Iterable[tuple[int, Any]] = (
-                text.lines(path) if content is None else enumerate(content.get("annotation") or [], 1)
-            )
-            for index, entry in entries:
-                try:
-                    labels.append(
-                        self._from_line(entry) if content is None else coco.label(entry, self.names.displayed)
-                    )
-                except ValueError as error:
-                    self.lose_box(path, f"object {index}", error)
-        except (AttributeError, TypeError):
-            self.report(path, "the file is not one image's COCO annotations", "left its image out")
-        except SsdcError as error:
-            self.skip_file(path, error)
-        else:
-            return Record(picture, tuple(labels), path)
+        for start in range(len(parts)):
+            for base in (self.tree.root, source.parent, *self._top_folders):
+                path = base / "/".join(parts[start:])
+                if os.path.isfile(path):
+                    return Path(os.path.normpath(path))
         return None
 
-    def _from_line(self, line: str) -> Label:
-        if len(values := [text.number(field) for field in text.fields(line)]) != 5:
-            raise ValueError("expected a label and four corners")
-        label, x1, y1, x2, y2 = values
-        return Label(self.name_of(label - 1) if self.names else f"{label:g}", (x1, y1, x2, y2))
+    @cached_property
+    def _top_folders(self) -> list[Path]:
+        return [folder for folder in self.tree.folders() if folder.parent == self.tree.root]
 
-    def _checked(self, record: Record) -> Record:
-        labels = [label._replace(name=self.names.displayed.get(label.name, label.name)) for label in record.labels]
-        for label in labels:
-            if self.names and label.name not in self.names.values():
-                message = f"the class `{label.name}` is not in the label map"
-                raise SsdcError(
-                    "class-names", message, record.source, help="add it to the label map, or correct it here"
-                )
-        return replace(record, labels=tuple(labels))
+    def _read_annotation(self, entry: Entry, reading: Reading) -> None:
+        read = {".xml": voc.read_annotation, ".json": _read_json}.get(entry.source.suffix.lower(), _read_text)
+        try:
+            read(entry, reading)
+        except SsdcError as error:
+            reading.lose_file(entry, error)
+        if entry.first_class is None:
+            _apply_label_map(entry, self.names_for(entry.source, must_be_sure=False))
+
+
+def _read_json(entry: Entry, reading: Reading) -> None:
+    content = files.read_json(entry.source, limits.LABEL_FILE_MB)
+    try:
+        for position, annotation in enumerate(content.get("annotation") or [], 1):
+            try:
+                entry.labels += coco.labels_of(annotation, {})
+            except ValueError as error:
+                reading.lose_box(entry, f"object {position}", error)
+    except (AttributeError, TypeError):
+        reading.lose_entry(entry, "the file is not one image's COCO annotations")
+
+
+def _read_text(entry: Entry, reading: Reading) -> None:
+    entry.first_class = 1
+    for index, line in text.lines(entry.source):
+        try:
+            values = [text.number(field) for field in text.fields(line)]
+            if len(values) != 5:
+                raise ValueError("expected a label and four corners")
+            number, x1, y1, x2, y2 = values
+            entry.labels.append(Label(class_number(number), (x1, y1, x2, y2)))
+        except ValueError as error:
+            reading.lose_box(entry, f"line {index}", error)
+
+
+def _apply_label_map(entry: Entry, names: Names) -> None:
+    entry.labels = [label._replace(name=names.displayed.get(label.name, label.name)) for label in entry.labels]
+    for label in entry.labels:
+        if names and label.name not in names.values() and as_number(label.name) is None:
+            message = f"the class `{label.name}` is not in the label map"
+            raise SsdcError("class-names", message, entry.source, help="add it to the label map, or correct it here")

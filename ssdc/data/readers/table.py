@@ -4,18 +4,19 @@ import csv
 import io
 import itertools
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from ssdc import files
 from ssdc.config import limits
-from ssdc.data import text
+from ssdc.data import outlines, text
+from ssdc.data.entries import Entry, Reading
+from ssdc.data.folder_names import role_of
 from ssdc.data.images import SUFFIXES
-from ssdc.data.readers.base import Reader, Splits
-from ssdc.data.records import Label, Record
+from ssdc.data.readers.base import WHOLE, Folder, Source, TableReader
+from ssdc.data.records import Label
+from ssdc.data.units import Unit
 from ssdc.diagnostics import SsdcError
 
 HEADINGS = {
@@ -31,11 +32,16 @@ HEADINGS = {
     "height": ("imageheight", "imgheight", "height"),
     "difficult": ("difficult",),
     "crowd": ("iscrowd", "isgroupof", "crowd"),
+    "rotation": ("rotation", "angle"),
 }
+# A column with one of these headings gives the splits if it holds their names.
+SPLIT_HEADINGS = ("split", "splitname", "datasplit", "subset", "set", "partition", "usage", "mluse", "dataset", "phase")
 HEADERLESS = {"image": 0, "x1": 1, "y1": 2, "x2": 3, "y2": 4, "class": 5}  # keras-retinanet's
 NUMBERS = ("x1", "y1", "x2", "y2", "w", "h", "width", "height")
 GROUPED = re.compile(r"[1-9]\d?[,.]\d{3}")
 TITLE_ROWS = 20
+
+Row = tuple[int, dict[str, str]]  # its line, and its cells by their meaning
 
 
 @dataclass(frozen=True)
@@ -45,15 +51,42 @@ class Layout:
     columns: dict[str, int]
 
 
-class CsvReader(Reader):
+class CsvReader(TableReader):
     suffixes = (".csv", ".tsv")
+    unit = Unit.EITHER
+    lists_every_image = False
 
-    def splits(self) -> Splits:
-        return self.by_file(path for path in self.tree.files(*self.suffixes) if _layout(text.head(path)))
+    def __init__(self, folder: Folder) -> None:
+        super().__init__(folder)
+        self._parts: dict[Path, list[str]] = {}
 
-    def read(self, paths: Sequence[Path]) -> list[Record]:
-        records = [record for path in paths for record in self._read(path)]
-        return records + list(self.unlabelled(records) if len(self.splits()) == 1 else ())
+    def recognises(self, path: Path) -> bool:
+        return _layout(text.head(path)) is not None
+
+    def parts_of(self, path: Path) -> list[str]:
+        if path not in self._parts:
+            layout = _layout(text.head(path))
+            may_have_splits = layout and layout.columns.keys() & SPLIT_HEADINGS
+            rows = _rows(path) if may_have_splits else []
+            self._parts[path] = list(dict.fromkeys(cells["part"] for _, cells in rows if "part" in cells))
+        return self._parts[path]
+
+    def parse(self, source: Source, reading: Reading) -> list[Entry]:
+        entries: dict[str, Entry] = {}
+        for line, cells in _rows(source.path):
+            if source.part and cells["part"] != source.part:
+                continue
+            if not (image := cells["image"]):
+                reading.lose_box(Entry(source.path), f"line {line}", "the row names no image")
+                continue
+            entry = entries.setdefault(image, Entry(source.path, image))
+            entry.size = text.size(cells.get("height"), cells.get("width"))
+            try:
+                if any(cells.get(corner) for corner in ("x1", "y1", "x2", "y2")):
+                    entry.labels.append(self._label(cells))
+            except ValueError as error:
+                reading.lose_box(entry, f"line {line}", error)
+        return list(entries.values())
 
     @cached_property
     def _descriptions(self) -> dict[str, str]:
@@ -61,24 +94,6 @@ class CsvReader(Reader):
         tables = [path for path in self.tree.files(".csv") if re.search("class.*desc", path.name, re.I)]
         rows = csv.reader(line for path in tables for _, line in text.lines(path))
         return {row[0]: row[1] for row in rows if len(row) > 1}
-
-    def _read(self, path: Path) -> Iterator[Record]:
-        labels: dict[str, list[Label]] = defaultdict(list)
-        sizes = {}
-        for line, cells in _rows(path):
-            try:
-                if not cells["image"]:
-                    raise ValueError("the row names no image")
-                if any(cells.get(corner) for corner in ("x1", "y1", "x2", "y2")):
-                    label = self._label(cells)
-                    labels[cells["image"]].append(label)
-                sizes[cells["image"]] = text.size(cells.get("height"), cells.get("width"))
-            except ValueError as error:
-                self.lose_box(path, f"line {line}", error)
-        fractional = all(max(label.box) <= 1.5 for group in labels.values() for label in group)
-        split = self.tree.split_of(path, by_name=True)
-        for image, size in sizes.items():
-            yield Record(self.picture(image, path, split), tuple(labels[image]), path, size, fractional)
 
     def _label(self, cells: dict[str, str]) -> Label:
         if not cells["class"]:
@@ -89,10 +104,11 @@ class CsvReader(Reader):
         else:
             x2, y2 = x1 + text.number(cells["w"]), y1 + text.number(cells["h"])
         name = self._descriptions.get(cells["class"], cells["class"])
-        return Label(name, (x1, y1, x2, y2), text.flag(cells.get("difficult")), text.flag(cells.get("crowd")))
+        box = outlines.around_turned((x1, y1, x2, y2), text.number(cells.get("rotation") or 0))
+        return Label(name, box, text.flag(cells.get("difficult")), text.flag(cells.get("crowd")))
 
 
-def _rows(path: Path) -> list[tuple[int, dict[str, str]]]:
+def _rows(path: Path) -> list[Row]:
     content = files.read_text(path, limits.LABEL_TABLE_MB)
     if not (layout := _layout(content[:65_536])):
         raise SsdcError(
@@ -104,14 +120,39 @@ def _rows(path: Path) -> list[tuple[int, dict[str, str]]]:
     reader = csv.reader(io.StringIO(content, newline=None), delimiter=layout.delimiter, skipinitialspace=True)
     try:
         rows = [
-            (reader.line_num, {key: "".join(row[at : at + 1]).strip() for key, at in layout.columns.items()})
+            (reader.line_num, _cells(row, layout))
             for row in itertools.islice(reader, layout.first_row, None)
             if any(map(str.strip, row)) and not _columns(row)  # joined files repeat their header
         ]
     except csv.Error as error:
         raise SsdcError("syntax", f"line {reader.line_num}: {error}", path, help="check its quotes") from None
     _ungroup_thousands(rows, layout.delimiter, path)
+    _deal_into_splits(rows)
+    _refuse_doubtful_angles(rows, path)
     return rows
+
+
+def _cells(row: list[str], layout: Layout) -> dict[str, str]:
+    return {key: row[at].strip() if at < len(row) else "" for key, at in layout.columns.items()}
+
+
+def _deal_into_splits(rows: list[Row]) -> None:
+    """Give each row its `part`, if a column names splits. A row that names none is in the split of its image."""
+    for heading in SPLIT_HEADINGS:
+        if any(role_of(cells.get(heading)) for _, cells in rows):
+            of_image = {cells["image"]: cells[heading] for _, cells in rows if cells[heading]}
+            for _, cells in rows:
+                stated = (cells[heading] or of_image.get(cells["image"], WHOLE)).casefold()
+                cells["part"] = role_of(stated) or stated
+            return
+
+
+def _refuse_doubtful_angles(rows: list[Row], path: Path) -> None:
+    angles = {cells.get("rotation", "") for _, cells in rows}
+    turned = [angle for angle in angles if angle.strip("-0.,")]
+    if turned and all(re.fullmatch(r"-?[0-6][.,]\d+", angle) for angle in turned):
+        message = f"the boxes are rotated by angles such as {min(turned)}, which could be degrees or radians"
+        raise SsdcError("ambiguous", message, path, help="write the angles in degrees, or remove their column")
 
 
 def _layout(start: str) -> Layout | None:
@@ -120,31 +161,37 @@ def _layout(start: str) -> Layout | None:
         for index, row in enumerate(csv.reader(lines, delimiter=delimiter, skipinitialspace=True)):
             if columns := _columns(row):
                 return Layout(delimiter, index + 1, columns)
-            if (
-                len(row) == 6
-                and row[0].casefold().endswith(SUFFIXES)
-                and all(re.fullmatch(r"[-\d.,]+", c) for c in row[1:5])
-            ):
+            if _is_headerless(row):
                 # With a number for a class too, there is no telling which column it is.
                 return None if row[5].strip().isdigit() else Layout(delimiter, 0, HEADERLESS)
     return None
+
+
+def _is_headerless(row: list[str]) -> bool:
+    if len(row) != len(HEADERLESS) or not row[0].casefold().endswith(SUFFIXES):
+        return False
+    return all(re.fullmatch(r"[-\d.,]+", cell) for cell in row[1:5])
 
 
 def _columns(row: list[str]) -> dict[str, int] | None:
     if len(row) < 6 or any(cell[:1].isdigit() for cell in row):
         return None
     position = {re.sub(r"\(.*\)|[^a-z0-9]", "", cell.casefold()): index for index, cell in enumerate(row)}
-    found = {key: position[name] for key, known in HEADINGS.items() for name in known[::-1] if name in position}
+    found = {heading: position[heading] for heading in SPLIT_HEADINGS if heading in position}
+    for key, known in HEADINGS.items():
+        if present := [heading for heading in known if heading in position]:
+            found[key] = position[present[0]]
     if not found.keys() >= {"image", "class", "x1", "y1"}:
         return None
     if found.keys() >= {"x2", "y2"}:
         return found
     if found.keys() >= {"w", "h"}:
+        # `width` and `height` are then the box's, and not the image's.
         return {key: at for key, at in found.items() if key in ("w", "h") or at not in (found["w"], found["h"])}
     return None
 
 
-def _ungroup_thousands(rows: list[tuple[int, dict[str, str]]], delimiter: str, path: Path) -> None:
+def _ungroup_thousands(rows: list[Row], delimiter: str, path: Path) -> None:
     """`1,234` or `1.234` could be over a thousand or under two. The file's other numbers say which mark is decimal."""
     marked = [(line, cells, key) for line, cells in rows for key in NUMBERS if re.search("[,.]", cells.get(key, ""))]
     doubtful = [(line, cells, key) for line, cells, key in marked if GROUPED.fullmatch(cells[key])]

@@ -1,93 +1,96 @@
 """PASCAL VOC: an XML file an image, with or without lists under ImageSets."""
 
+import math
 import re
 from collections import defaultdict
-from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import ElementTree
 
 from ssdc import files
 from ssdc.config import limits
-from ssdc.data import text
-from ssdc.data.readers.base import Reader, Splits, listed_stem
-from ssdc.data.records import Label, Picture, Record
-from ssdc.data.tree import role_of
+from ssdc.data import outlines, text
+from ssdc.data.entries import Entry, Reading
+from ssdc.data.folder_names import role_of, split_named
+from ssdc.data.readers.base import Source, Splits
+from ssdc.data.readers.per_image import PerImageReader
+from ssdc.data.records import Box, Label
 from ssdc.diagnostics import SsdcError, count
 
+ROOT_TAG = re.compile(r"<(\w+:)?annotation[\s>/]", re.I)
+ANY_TAG = re.compile(r"<\w+[\s>/]")
+CLASS_LIST_ROW = re.compile(r"\S+\s+(-1|0|1)\s*")
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
-class VocReader(Reader):
-    suffixes: ClassVar[tuple[str, ...]] = (".xml", ".txt")
+class VocReader(PerImageReader):
+    suffixes = (".xml",)
 
-    def splits(self) -> Splits:
-        annotations = [path for paths in self._annotations.values() for path in paths]
-        if not any(re.search(r"<annotation[\s>/]", text.head(path), re.I) for path in annotations[:50]):
-            return {}
-        lists = defaultdict(list)
-        for path in self.tree.files(".txt"):
-            folders = [folder.casefold() for folder in self.tree.inside(path)[:-1]]
-            if folders[-2:] == ["imagesets", "main"] or folders[-1:] == ["imagesets"]:
-                # `cat_train.txt` lists one class; it is not a split.
-                if "_" not in path.stem or not role_of(path.stem.rpartition("_")[2]):
-                    lists[path.stem].append(path)
-            elif role_of(path.stem) and any(map(self._names_one, text.head(path).splitlines()[:5])):
-                lists[path.stem].append(path)
-        if lists:
-            self.report_unlisted(annotations, lists)
-        return dict(lists) or self.by_folder(annotations)
-
-    def read(self, paths: Sequence[Path]) -> list[Record]:
-        if all(path.suffix.lower() == ".txt" for path in paths):
-            listed = [self._listed(line, path) for path in paths for _, line in text.lines(path)]
-            return [record for record in listed if record]
-        parsed = {path: self.annotation(path) for path in paths}
-        records = [record for record in parsed.values() if record]
-        broken = [path for path, record in parsed.items() if not record]
-        others = [path for group in self._annotations.values() for path in group if path not in parsed]
-        return [*records, *self.unlabelled(records, broken + others)]
-
-    def annotation(self, path: Path, picture: Picture | None = None) -> Record | None:
-        try:
-            root = _parse(path)
-        except SsdcError as error:
-            self.skip_file(path, error)
-            return None
-        labels = []
-        for position, element in enumerate(root.findall("object"), 1):
-            try:
-                labels.append(_label(element))
-            except ValueError as error:
-                self.lose_box(path, f"object {position}", error)
-        if picture is None:
-            picture = self.picture_beside(path)
-            if not self.tree.has_image(path.stem) and (stated := root.findtext("filename", "").strip()):
-                picture = self.picture(stated, path)
-        return Record(picture, tuple(labels), path, _size(root), id=path.stem)
+    def recognises(self, path: Path) -> bool:
+        return text.contains(path, ROOT_TAG)
 
     @cached_property
-    def _annotations(self) -> dict[str, list[Path]]:
+    def label_files(self) -> list[Path]:
+        """With the emptied or garbled files among them, whose images are not to pass for background."""
+        paths = self.tree.files(*self.suffixes)
+        sound = set(filter(self.recognises, paths))
+
+        def is_garbled(path: Path) -> bool:
+            return self.folder.pairing.has_image(path.stem) and not text.contains(path, ANY_TAG)
+
+        return [path for path in paths if path in sound or is_garbled(path)] if sound else []
+
+    def stated_splits(self) -> Splits:
+        """The other folders of ImageSets are for other tasks."""
+        texts = self.tree.files(".txt")
+        in_main = [path for path in texts if path.parent.as_posix().casefold().endswith("/imagesets/main")]
+        in_image_sets = [path for path in texts if path.parent.name.casefold() == "imagesets"]
+        lists = [path for path in in_main or in_image_sets if not _lists_one_class(path)]
+        stems = {path.stem.casefold() for path in lists}
         found = defaultdict(list)
-        for path in self.tree.files(".xml"):
-            found[path.stem.casefold()].append(path)
+        for path in lists:
+            # `cats_train.txt` is the training split, unless there is a `train.txt`.
+            word = split_named(path.stem, stems)
+            found[word if word and word not in stems else path.stem].append(Source(path))
         return dict(found)
 
-    def _names_one(self, line: str) -> bool:
-        """A line that ends in an annotation's own name is Caffe's, and pairs it with an image."""
-        return listed_stem(line) in self._annotations and not line.strip().casefold().endswith(".xml")
+    def stated_image(self, path: Path) -> str:
+        try:
+            return _parse(path).findtext("filename", "").strip()
+        except SsdcError:
+            return ""  # reported when it is read
 
-    def _listed(self, line: str, source: Path) -> Record | None:
-        line = line.strip('"')
-        if listed_stem(line) not in self._annotations and re.fullmatch(r".+\s+(-?1|0|\d+)", line):
-            line = line.rsplit(maxsplit=1)[0]
-        if not (candidates := self._annotations.get(listed_stem(line))):
-            return self.background(self.picture(line, source))
-        near = {*source.parts, *line.split("/"), source.stem}
-        return self.annotation(max(candidates, key=lambda path: len(near & set(path.parts))))
+    def parse(self, entries: list[Entry], reading: Reading) -> None:
+        for entry in entries:
+            read_annotation(entry, reading)
+
+
+def read_annotation(entry: Entry, reading: Reading) -> None:
+    try:
+        root = _parse(entry.source)
+    except SsdcError as error:
+        reading.lose_file(entry, error)
+        return
+    entry.id = entry.source.stem
+    entry.size = text.size(root.findtext("size/height"), root.findtext("size/width"))
+    for position, element in enumerate(root.iter("object"), 1):
+        shapes = [child for child in element if child.tag in ("bndbox", "robndbox")] or element.findall("polygon")
+        if not shapes:
+            reading.lose_box(entry, f"object {position}", "it has no <bndbox>")
+        for shape in shapes:
+            try:
+                entry.labels.append(_label(element, shape))
+            except ValueError as error:
+                reading.lose_box(entry, f"object {position}", error)
+
+
+def _lists_one_class(path: Path) -> bool:
+    """`cat_train.txt` flags the images that show a cat; it is not a split."""
+    if "_" not in path.stem or not role_of(path.stem.rpartition("_")[2]):
+        return False
+    return all(map(CLASS_LIST_ROW.fullmatch, text.head(path).splitlines()[:1]))
 
 
 def _parse(path: Path) -> Element:
@@ -104,14 +107,33 @@ def _parse(path: Path) -> Element:
     return root
 
 
-def _label(element: Element) -> Label:
-    name, box = element.findtext("name", "").strip(), element.find("bndbox")
-    if not name or box is None:
-        raise ValueError("it has no <name> or no <bndbox>")
-    x1, y1, x2, y2 = (text.number(box.findtext(corner, "")) for corner in CORNERS)
+def _label(element: Element, shape: Element) -> Label:
+    name = element.findtext("name", "").strip()
+    if not name:
+        raise ValueError("it has no <name>")
     difficult, crowd = (text.flag(element.findtext(tag)) for tag in ("difficult", "iscrowd"))
-    return Label(name, (x1, y1, x2, y2), difficult, crowd)
+    return Label(name, _box(element, shape), difficult, crowd)
 
 
-def _size(root: Element) -> tuple[int, int] | None:
-    return text.size(root.findtext("size/height"), root.findtext("size/width"))
+def _box(element: Element, shape: Element) -> Box:
+    def numbers(*tags: str) -> list[float]:
+        return [text.number(shape.findtext(tag, "")) for tag in tags]
+
+    if shape.tag == "robndbox":  # roLabelImg's
+        *centre_and_size, radians = numbers("cx", "cy", "w", "h", "angle")
+        return outlines.around_turned(outlines.from_centre(*centre_and_size), math.degrees(radians))
+    if shape.find("xmin") is None:
+        points = [point for point in shape.iter() if re.fullmatch(r"[xy]\d*", point.tag)]
+        xs, ys = ([text.number(point.text) for point in points if point.tag[0] == axis] for axis in "xy")
+        if xs and ys:
+            return min(xs), min(ys), max(xs), max(ys)
+    x1, y1, x2, y2 = numbers(*CORNERS)
+    return outlines.around_turned((x1, y1, x2, y2), _rotation(element))
+
+
+def _rotation(element: Element) -> float:
+    """CVAT keeps it among an object's attributes."""
+    for attribute in element.findall("attributes/attribute"):
+        if attribute.findtext("name") == "rotation":
+            return text.number(attribute.findtext("value"))
+    return 0

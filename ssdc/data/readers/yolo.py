@@ -1,113 +1,133 @@
 """YOLO: a text file an image, in Ultralytics' or Darknet's layout."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
-from ssdc.config import limits, yaml_files
-from ssdc.data import names, text
+from ssdc.config import limits
+from ssdc.data import text
+from ssdc.data.class_lists import is_class_list
+from ssdc.data.class_numbers import class_number
+from ssdc.data.descriptions import Description
+from ssdc.data.entries import Entry, Reading
+from ssdc.data.folder_names import role_of
 from ssdc.data.images import SUFFIXES
-from ssdc.data.readers.base import Reader, Splits
-from ssdc.data.records import Box, Label, Picture, Record
-from ssdc.data.tree import role_of
+from ssdc.data.readers import yolo_rows
+from ssdc.data.readers.base import WHOLE, Source, Splits
+from ssdc.data.readers.per_image import PerImageReader
+from ssdc.data.records import Label, Problem
+from ssdc.data.units import Unit
 from ssdc.diagnostics import SsdcError
 
-LABEL_LINE = re.compile(r'^[\s"]*\d+([.,]0*)?([\s;,"]+[-+\d.,eE]*\d){4}', re.M)
+LABEL_LINE = re.compile(r'^[ \t"]*\d+([.,]0*)?([ \t\xa0;,"]+[-+\d.,eE]*\d){4}', re.M)
 
 
-class YoloReader(Reader):
+class YoloReader(PerImageReader):
     suffixes = (".txt",)
+    unit = Unit.FRACTIONS
 
-    def splits(self) -> Splits:
-        if not any(LABEL_LINE.search(text.head(path)) for path in self._label_files):
-            return {}
-        lists = {path.stem: [path] for path in self.tree.files(".txt") if role_of(path.stem) and self._is_list(path)}
-        by_folder = self.by_folder(self._label_files)
-        splits = self._stated_splits() or (by_folder if len(by_folder) > len(lists) else lists)
-        read = {path for paths in splits.values() for path in paths}
-        listing = {name: paths for name, paths in splits.items() if self._is_list(paths[0])}
-        self.report_unlisted([path for path in self._label_files if path not in read], listing)
-        return splits
-
-    def read(self, paths: Sequence[Path]) -> list[Record]:
-        if all(map(self._is_list, paths)):
-            label_of = {self.picture_beside(path).path: path for path in self._label_files}
-            pictures = [self.picture(line, path, path.stem) for path in paths for _, line in text.lines(path)]
-            found = [
-                self._record(label_of[picture.path], picture) if picture.path in label_of else self.background(picture)
-                for picture in pictures
-            ]
-            return [record for record in found if record]
-        parsed = {path: self._record(path, self.picture_beside(path)) for path in paths}
-        records = [record for record in parsed.values() if record]
-        return [*records, *self.unlabelled(records, [path for path in self._label_files if not parsed.get(path)])]
+    def recognises(self, path: Path) -> bool:
+        return bool(LABEL_LINE.search(text.head(path).replace("\r", "\n")))
 
     @cached_property
-    def _label_files(self) -> list[Path]:
-        return [
-            path
-            for path in self.tree.files(".txt")
-            if self.tree.has_image(path.stem)
-            or (not names.NAME_FILES.fullmatch(path.name) and "labels" in map(str.casefold, self.tree.inside(path)))
-        ]
+    def label_files(self) -> list[Path]:
+        """Any text may hold numbers, and a label file may be empty or broken, so its folder has a say."""
+        paths = self.tree.files(*self.suffixes)
+        with_rows = set(filter(self.recognises, paths))
+        with_image = {path for path in paths if self.folder.pairing.has_image(path.stem)}
 
-    @cached_property
-    def _description(self) -> dict[str, object]:
-        """Ultralytics' data.yaml, or Darknet's obj.data."""
-        path = self._names_file or names.find(self.tree)
-        if path and path.suffix.lower() in (".yaml", ".yml"):
-            return yaml_files.load(path, as_text=True)
-        pairs = (line.partition("=") for data in self.tree.files(".data")[:1] for _, line in text.lines(data))
-        return {key.strip(): value.strip() for key, _, value in pairs}
+        def is_under_labels(path: Path) -> bool:
+            return "labels" in map(str.casefold, self.tree.inside(path))
 
-    def _stated_splits(self) -> Splits:
-        found = {}
-        for role, stated in self._description.items():
-            if role_of(role) and stated:
-                entries = stated if isinstance(stated, list) else [stated]
-                found[role] = [path for entry in entries for path in self._files_under(str(entry))]
-        usable = {role: paths for role, paths in found.items() if paths}
-        return usable if "train" in usable else {}
+        folders = {path.parent for path in with_rows if path in with_image or is_under_labels(path)}
 
-    def _files_under(self, stated: str) -> Iterator[Path]:
-        """Stated paths are often wrong at the start, so the longest ending that exists here is taken."""
-        parts = [part.casefold() for part in re.split(r"[/\\]", stated) if part not in ("", ".", "..")]
-        is_list = stated.casefold().endswith(".txt")
-        places = {
-            path: "/".join(["", *self.tree.inside(path if is_list else self.picture_beside(path).path), ""]).casefold()
-            for path in (self.tree.files(".txt") if is_list else self._label_files)
-        }
-        # A lone `images` would match every split.
-        for start in range(max(1, len(parts) - (parts[-1:] == ["images"]))):
-            ending = "/".join(["", *parts[start:], ""])
-            if matching := [path for path, place in places.items() if ending in place]:
-                yield from matching
-                return
+        def is_label_file(path: Path) -> bool:
+            if path in with_rows:
+                return path.parent in folders
+            if path not in with_image or is_class_list(path):
+                return False
+            start = text.head(path).strip()
+            return not start or (path.parent in folders and not start.split()[0].casefold().endswith(SUFFIXES))
 
-    def _is_list(self, path: Path) -> bool:
-        return any(line.strip().casefold().endswith(SUFFIXES) for line in text.head(path).splitlines())
+        return list(filter(is_label_file, paths)) if folders else []
 
-    def _record(self, path: Path, picture: Picture) -> Record | None:
-        try:
-            lines = text.lines(path, limits.LABEL_FILE_MB)
-        except SsdcError as error:
-            self.skip_file(path, error)
-            return None
-        labels = []
-        for index, line in lines:
+    def stated_splits(self) -> Splits:
+        """From data.yaml or obj.data. Datasets that lie side by side, each with its own, are joined."""
+        describing = [description for description in self.folder.descriptions.all if description.stated_splits()]
+        depth = min((len(description.path.parts) for description in describing), default=0)
+        by_folder: dict[Path, Splits] = {}
+        for description in (found for found in describing if len(found.path.parts) == depth):
+            splits = self._splits_in(description)
+            if by_folder.setdefault(description.path.parent, splits) != splits:
+                remedy = f"choose with dataset.names={self.tree.relative(description.path)}"
+                message = "two files describe this dataset, and their splits differ"
+                raise SsdcError("ambiguous", message, description.path.parent, help=remedy)
+        joined = defaultdict(list)
+        for splits in by_folder.values():
+            for role, sources in splits.items():
+                joined[role] += sources
+        return dict(joined)
+
+    def parse(self, entries: list[Entry], reading: Reading) -> None:
+        rows = [(entry, *row) for entry in entries for row in _rows_of(entry, reading)]
+        boxes_in = yolo_rows.choose_reading([values for *_, values in rows], self._has_keypoints, entries[0].source)
+        for entry, line, number, values in rows:
             try:
-                number, *values = map(text.number, text.fields(line))
-                labels.append(Label(self.name_of(number), self._box(values)))
+                entry.labels += [Label(class_number(found), box) for found, box in boxes_in(number, values)]
             except ValueError as error:
-                self.lose_box(path, f"line {index}", error)
-        return Record(picture, tuple(labels), path, fractional=True)
+                reading.lose_box(entry, f"line {line}", error)
 
-    def _box(self, values: list[float]) -> Box:
-        if len(values) < 4:
-            raise ValueError("expected a class, a centre and a size")
-        if len(values) >= 6 and len(values) % 2 == 0 and "kpt_shape" not in self._description:
-            xs, ys = values[::2], values[1::2]  # a polygon
-            return min(xs), min(ys), max(xs), max(ys)
-        x, y, width, height = values[:4]
-        return x - width / 2, y - height / 2, x + width / 2, y + height / 2
+    @cached_property
+    def _has_keypoints(self) -> bool:
+        return any("kpt_shape" in description.keys for description in self.folder.descriptions.all)
+
+    def _splits_in(self, description: Description) -> Splits:
+        found: Splits = {}
+        not_found = []
+        for key, paths in description.stated_splits().items():
+            role = role_of(key) or key
+            located = {stated: self._locate(stated, description) for stated in paths}
+            sources = [Source(path) for path in located.values() if path]
+            if self.covered_by(sources):
+                found[role] = sources
+            elif role != "test":  # which is often stated and left out
+                not_found.append(role)
+            for stated in (stated for stated, path in located.items() if not path and role != "test"):
+                problem = f"`{key}` names {stated}, which is not there"
+                self.problems.append(Problem(str(description.path), problem, "went on without it"))
+        if not found:
+            return {}
+        taken = self.covered_by([source for sources in found.values() for source in sources])
+        for name, sources in self.splits_by_folder().items():
+            role = "train" if name == WHOLE else role_of(name)
+            if role in not_found and (rest := [source for source in sources if source not in taken]):
+                found.setdefault(role, rest)
+        return found
+
+    def _locate(self, stated: str, description: Description) -> Path | None:
+        path = self.folder.descriptions.locate(stated, description)
+        if path and path.is_dir() and not self.tree.holds(path):
+            remedy = "point dataset.root at a folder that holds both, or link to it from inside"
+            raise SsdcError("outside", f"`{stated}` lies outside dataset.root", description.path, help=remedy)
+        return path
+
+
+def _rows_of(entry: Entry, reading: Reading) -> list[tuple[int, float, list[float]]]:
+    """Each row's line, class and other numbers."""
+    entry.first_class = 0
+    try:
+        lines = text.lines(entry.source, limits.LABEL_FILE_MB)
+    except SsdcError as error:
+        reading.lose_file(entry, error)
+        return []
+    rows = []
+    for index, line in lines:
+        try:
+            values = [text.number(field) for field in text.fields(line)]
+            if len(values) < 5:
+                raise ValueError("expected a class, a centre and a size")
+            rows.append((index, values[0], values[1:]))
+        except ValueError as error:
+            reading.lose_box(entry, f"line {index}", error)
+    return rows
