@@ -22,8 +22,8 @@ from benchmarks.generated import coco_folder
 from benchmarks.measuring import THREADS, compared
 from benchmarks.step import trainer_for
 from ssdc.backends.choose import choose
+from ssdc.coder import Coder
 from ssdc.data.loader import Loader
-from ssdc.loss.codec import Codec
 from ssdc.loss.multibox import MultiboxLoss
 from ssdc.loss.targets import Targets
 from ssdc.model.detector import Detector
@@ -65,7 +65,7 @@ def ours(root, options):
         "input={mean:0.45,std:0.25}",
     )
     model, learner, steps = trainer.model, trainer.learner, itertools.count(1)
-    loss = MultiboxLoss(Codec.of(model.graph, model.settings.loss), CLASSES)
+    loss = MultiboxLoss(Coder.of(model.graph, model.settings.loss), CLASSES)
     batch = next(
         Loader(load_dataset(model.settings), model.settings).epoch(
             1, lambda images: Targets.join(list(map(loss.targets, images)))

@@ -3,9 +3,9 @@
 from benchmarks.measuring import ROOT, SSDC, Row, compared, in_turns, module, run
 from ssdc import api
 from ssdc.backends.choose import choose
+from ssdc.coder import Coder
 from ssdc.config.load import Request
 from ssdc.detect.bench import bench
-from ssdc.loss.codec import Codec
 from ssdc.model import file
 from ssdc.model.detector import Detector, make_finish
 from ssdc.passes import optimize
@@ -74,7 +74,7 @@ def passes(path, image):
     graphs = {"none": optimize.embed_input(model.graph, model.weights, model.settings.input)}
     graphs["Folding batch norm"] = optimize.fold_batchnorm(*graphs["none"])
     graphs["Merging heads"] = optimize.merge_heads(*graphs["Folding batch norm"])
-    finish = make_finish(Codec.of(model.graph, model.settings.loss), model.settings)
+    finish = make_finish(Coder.of(model.graph, model.settings.loss), model.settings)
     for name in ("mxnet", "torch"):
         _, backend, (device,) = choose(Request([f"backend={name}"]).settings())
         detectors = {

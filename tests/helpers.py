@@ -16,6 +16,7 @@ from ssdc.backends.protocol import Device
 from ssdc.boxes.objects import Objects
 from ssdc.config.load import Request, presets
 from ssdc.diagnostics import SsdcError
+from ssdc.ir.ops import Kind
 from ssdc.passes.pipeline import compile_network
 
 ROOT = Path(__file__).parents[1]
@@ -101,9 +102,9 @@ def vectors(*ops):
     return pytest.mark.parametrize(("given", "expected", "tolerance"), runs)
 
 
-def objects(boxes, classes, difficult=None, crowd=None):
-    flags = [np.array(flag or [0] * len(classes), bool) for flag in (difficult, crowd)]
-    return Objects(np.array(boxes, float).reshape(-1, 4), np.array(classes, int), *flags, np.zeros(len(classes), int))
+def objects(boxes, classes, difficult=None, crowd=None, cut=None):
+    flags = [np.array(flag or [0] * len(classes), bool) for flag in (difficult, crowd, cut)]
+    return Objects(np.array(boxes, float).reshape(-1, 4), np.array(classes, int), *flags)
 
 
 def random_boxes(rng, count):
@@ -116,9 +117,9 @@ def random_weights(graph):
     rng = np.random.default_rng(0)
 
     def draw(parameter):
-        if parameter.role == "weight":
+        if parameter.kind is Kind.WEIGHT:
             return rng.standard_normal(parameter.shape, np.float32) * np.sqrt(1 / np.prod(parameter.shape[1:]))
-        if parameter.role in ("gamma", "moving_var", "scale"):
+        if parameter.slot.start:
             return rng.uniform(0.7, 1.3, parameter.shape)
         return rng.normal(0, 0.1, parameter.shape)
 

@@ -6,12 +6,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ssdc.config.settings import Train
+from ssdc.backends.updating import STATE_SLOTS, Rule
+from ssdc.config.settings import SettledTrain
 from ssdc.ir.graph import Graph, Weights
 from ssdc.loss.multibox import MultiboxLoss, Terms
-from ssdc.loss.targets import Targets
-
-ADAM_BETA2, ADAM_EPS = 0.999, 1e-8
+from ssdc.loss.targets import Truth
 
 Predictor = Callable[[np.ndarray], list[np.ndarray]]  # images to the graph's outputs, from any thread
 
@@ -21,35 +20,36 @@ class Device(NamedTuple):
     number: int
 
 
-class Multipliers(NamedTuple):
-    rate: float
-    decay: float
-
-
 @dataclass(frozen=True)
-class Plan:
+class Course:
     """All that a backend needs in order to train."""
 
     graph: Graph
     weights: Weights
-    trained: Mapping[str, Multipliers]  # the rest stay as they are
-    optimizer_state: Weights  # `NAME.momentum`, and for AdamW `NAME.variance`; empty at the start
+    trained: Mapping[str, Rule]  # the rest stay as they are
+    optimizer_state: Weights  # empty at the start
+    averages: Weights  # of each weight and statistic that training changes; empty if none is kept
     loss: MultiboxLoss
-    settings: Train
+    settings: SettledTrain
     devices: list[Device]
     slice_size: int  # images in one call of `backpropagate`
     most_objects: int
     total_steps: int
 
+    def state_names(self, parameter: str) -> list[str]:
+        return [f"{parameter}.{slot}" for slot in STATE_SLOTS[self.trained[parameter].method]]
+
 
 class Learner(Protocol):
-    def backpropagate(self, images: np.ndarray, targets: Targets) -> Terms:
+    def backpropagate(self, images: np.ndarray, truth: Truth) -> Terms:
         """Add one slice's gradients to those gathered since the last update."""
 
     def update(self, rate: float, terms: Terms, step: int) -> Terms:
         """Take step number `step`, from 1, on the gradients over `terms.count`; return the terms of all processes."""
 
     def weights(self) -> Weights: ...
+
+    def averages(self) -> Weights: ...
 
     def optimizer_state(self) -> Weights: ...
 
@@ -63,11 +63,7 @@ class Backend(Protocol):
 
     def predictor(self, graph: Graph, weights: Weights, device: Device) -> Predictor: ...
 
-    def learner(self, plan: Plan) -> Learner: ...
-
-
-def state_slots(settings: Train) -> tuple[str, ...]:
-    return ("momentum", "variance") if settings.optimizer == "adamw" else ("momentum",)
+    def learner(self, course: Course) -> Learner: ...
 
 
 def planes(images: np.ndarray) -> np.ndarray:

@@ -7,6 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ssdc.boxes import geometry
+from ssdc.size import Size
+
+NO_CELLS, ONE_PIXEL = Size(0, 0), Size(1, 1)
 
 
 class Priors(NamedTuple):
@@ -25,8 +28,8 @@ class Grid:
     """Pairs are (y, x), and lengths are in pixels of `image`."""
 
     priors: tuple[Priors, ...] = ()
-    cells: tuple[int, int] = (0, 0)
-    image: tuple[int, int] = (1, 1)
+    cells: Size = NO_CELLS
+    image: Size = ONE_PIXEL
     step: tuple[float, float] = (1, 1)
     offset: tuple[float, float] = (0.5, 0.5)
     clip: bool = False
@@ -42,23 +45,38 @@ class Grid:
 
     @property
     def count(self) -> int:
-        return math.prod(self.cells) * self.per_cell
+        return self.cells.area * self.per_cell
 
     def anchors(self) -> np.ndarray:
         """Corners as fractions of the image, by row, column and place in the cell."""
-        rows, columns = ((np.arange(self.cells[axis]) + self.offset[axis]) * self.step[axis] for axis in (0, 1))
-        centres = np.stack(np.meshgrid(columns, rows), axis=-1).reshape(-1, 1, 2)
-        return self._boxes(centres).reshape(-1, 4).astype(np.float32)
+        return self._anchors_at(self._positions()).reshape(-1, 4).astype(np.float32)
+
+    def cell_boxes(self) -> np.ndarray:
+        """The cells themselves, as fractions of the image, by row and column."""
+        return self.boxes_of_cells(self._positions()).astype(np.float32)
+
+    def boxes_of_cells(self, positions: np.ndarray) -> np.ndarray:
+        """The cells at these pairs of column and row."""
+        return geometry.from_centres(self._centres_at(positions), np.flip(self.step)) / self.image.box_scale
+
+    def locate(self, boxes: np.ndarray) -> np.ndarray:
+        """The column and row of the cell nearest to each box's centre."""
+        exact = geometry.centres(boxes) * self.image.xy / np.flip(self.step) - np.flip(self.offset)
+        return np.rint(exact).astype(int).clip(0, np.subtract(self.cells.xy, 1))
 
     def best_overlap(self, boxes: np.ndarray) -> np.ndarray:
         """Each box's highest IoU with an anchor, found in the nearest cell, where unclipped anchors fit best."""
-        step, offset, cells, image = (np.array(pair[::-1]) for pair in (self.step, self.offset, self.cells, self.image))
-        cell = np.rint(geometry.centres(boxes) * image / step - offset).clip(0, cells - 1)
-        anchors, boxes = self._boxes(((cell + offset) * step)[:, None]), boxes[:, None]
-        common = np.concatenate([np.maximum(anchors, boxes)[..., :2], np.minimum(anchors, boxes)[..., 2:]], axis=-1)
-        shared = geometry.area(common)
-        return (shared / (geometry.area(anchors) + geometry.area(boxes) - shared)).max(axis=1)
+        return geometry.paired_iou(self._anchors_at(self.locate(boxes)), boxes[:, None]).max(axis=1)
 
-    def _boxes(self, centres: np.ndarray) -> np.ndarray:
-        boxes = geometry.from_centres(centres, np.array(self.sides())) / (self.image[::-1] * 2)
+    def _positions(self) -> np.ndarray:
+        columns, rows = np.meshgrid(np.arange(self.cells.width), np.arange(self.cells.height))
+        return np.column_stack([columns.ravel(), rows.ravel()])
+
+    def _centres_at(self, positions: np.ndarray) -> np.ndarray:
+        return (positions + np.flip(self.offset)) * np.flip(self.step)
+
+    def _anchors_at(self, positions: np.ndarray) -> np.ndarray:
+        """Cell x anchor x 4."""
+        boxes = geometry.from_centres(self._centres_at(positions)[:, None], np.array(self.sides()))
+        boxes = boxes / self.image.box_scale
         return boxes.clip(0, 1) if self.clip else boxes

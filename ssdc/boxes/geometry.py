@@ -1,14 +1,19 @@
 """Areas and overlaps. The pairwise functions give a row per box of `a` and a column per box of `b`."""
 
+from typing import Any
+
 import numpy as np
 
+Array = Any  # NumPy's, or a backend's own on its device
+TINY = 1e-12  # keeps an area from being zero, and is not lost in float32 when squared
 
-def sides(boxes: np.ndarray) -> np.ndarray:
+
+def sides(boxes: Array) -> Array:
     """Width and height."""
     return boxes[..., 2:] - boxes[..., :2]
 
 
-def centres(boxes: np.ndarray) -> np.ndarray:
+def centres(boxes: Array) -> Array:
     return (boxes[..., :2] + boxes[..., 2:]) / 2
 
 
@@ -32,6 +37,19 @@ def iou(a: np.ndarray, b: np.ndarray, plus_one: bool = False) -> np.ndarray:
     """With `plus_one`, pixel boxes include both of their edges, as in the VOC devkit."""
     shared = intersection(a, b, plus_one)
     return shared / np.maximum(area(a, plus_one)[:, None] + area(b, plus_one) - shared, 1e-30)
+
+
+def paired_iou(a: Array, b: Array) -> Array:
+    """Of each box with the one at the same place in the other array, on any device. The arrays broadcast."""
+
+    def shared_length(low: int, high: int) -> Array:
+        return (a[..., high].clip(None, b[..., high]) - a[..., low].clip(b[..., low], None)).clip(0, None)
+
+    def own_area(boxes: Array) -> Array:
+        return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
+
+    shared = shared_length(0, 2) * shared_length(1, 3)
+    return shared / (own_area(a) + own_area(b) - shared).clip(TINY, None)
 
 
 def cover(a: np.ndarray, b: np.ndarray) -> np.ndarray:

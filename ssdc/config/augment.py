@@ -6,10 +6,11 @@ from typing import Annotated, Literal
 from ssdc.config.network import Side
 from ssdc.config.schema import NON_EMPTY, Count, NonNegative, Positive, Range, Share
 from ssdc.diagnostics import SsdcError
+from ssdc.size import Size
 
 Scale = Annotated[float, Range(0, 1, above_low=True)]
-Level = Annotated[int, Range(0, 255)]
-Colour = tuple[Level, Level, Level]
+Intensity = Annotated[int, Range(0, 255)]
+Colour = tuple[Intensity, Intensity, Intensity]
 Interpolation = Literal["LINEAR", "AREA", "NEAREST", "CUBIC", "LANCZOS4"]
 
 
@@ -108,7 +109,15 @@ class Noise:
 
 
 @dataclass(frozen=True)
+class Mosaic:
+    prob: Share = 1
+    least_visible: Share = 0.5  # an object that shows less of itself is neither taught nor background
+
+
+@dataclass(frozen=True)
 class Augment:
+    vertical_flip: bool = False
+    quarter_turns: bool = False
     distort: Distort | None = None
     expand: Expand | None = None
     batch_sampler: dict[str, Sampler] = field(default_factory=dict)
@@ -120,6 +129,7 @@ class Augment:
     crop_h: Side | None = None
     crop_w: Side | None = None
     mirror: Literal[False, True, "auto"] = False  # auto: unless the classes are ones that a mirror confuses
+    mosaic: Mosaic | None = None
 
     def __post_init__(self) -> None:
         _check_order(self.distort, "augment.distort", "contrast_lower", "contrast_upper")
@@ -129,6 +139,6 @@ class Augment:
             _check_order(sampler, f"augment.batch_sampler.{name}", "min_aspect_ratio", "max_aspect_ratio")
 
     @property
-    def crop(self) -> tuple[int, int] | None:
+    def crop(self) -> Size | None:
         height, width = self.crop_h or self.crop_size, self.crop_w or self.crop_size
-        return (height, width) if height and width else None
+        return Size(height, width) if height and width else None

@@ -17,8 +17,10 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from ssdc.config import interpolation, overrides, yaml_files
+from ssdc.config.network import NetworkFile
 from ssdc.config.schema import plain, typed
 from ssdc.config.settings import Data, Settings
+from ssdc.config.tables import fill_unset, overlay
 from ssdc.diagnostics import SsdcError, first_line, suggest
 
 _PACKAGE = Path(__file__).parents[1]
@@ -59,7 +61,8 @@ class Request:
         if "search" in given or any(key.startswith("hydra/") for key in given):
             raise SsdcError("override", "sweepers and launchers run only in a sweep", help="add -m")
         if base is not None:
-            values = _overlay(_without_replaced(base, given), values)
+            values = overlay(_without_replaced(base, given), values)
+        _fill_by_head(values)
         return typed(Settings, values, "")
 
     def search_path(self) -> list[str]:
@@ -100,12 +103,6 @@ def presets(group: str, *folders: Path) -> list[str]:
 
 def default_network() -> str:
     return next(entry["network"] for entry in yaml_files.load(CONF / "config.yaml")["defaults"] if "network" in entry)
-
-
-def presets_with_weights() -> list[str]:
-    """The presets that name pretrained weights, the default one first."""
-    named = [name for name in presets("network") if "\npretrained:" in (CONF / f"network/{name}.yaml").read_text()]
-    return sorted(named, key=default_network().__ne__)
 
 
 def stored(settings: Settings) -> dict[str, Any]:
@@ -206,7 +203,8 @@ def _without_replaced(base: Mapping[str, Any], given: Mapping[str, str]) -> dict
     return kept
 
 
-def _overlay(base: Any, top: Any) -> Any:
-    if isinstance(base, Mapping) and isinstance(top, Mapping):
-        return {**base, **{key: _overlay(base.get(key), value) for key, value in top.items()}}
-    return top
+def _fill_by_head(values: dict[str, Any]) -> None:
+    """A recipe may hold keys for each kind of head. They fill in what neither it nor the user has set."""
+    if by_head := values.pop("by_head", None):
+        network = typed(NetworkFile, values.get("network") or {}, "network")
+        fill_unset(values, by_head.get("anchor_free" if network.is_anchor_free else "anchored") or {})

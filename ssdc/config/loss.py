@@ -1,12 +1,32 @@
-"""Matching, mining and loss settings, under Caffe's names and with SSD300's values."""
+"""Assignment, mining and loss settings. Those that Caffe has go by its names, with SSD300's values."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal, NamedTuple
 
-from ssdc.config.schema import Count, Natural, NonNegative, Positive, Share
+from ssdc.config.schema import Count, Natural, NonNegative, Positive, Range, Share
 from ssdc.diagnostics import SsdcError
 
 CodeType = Literal["CORNER", "CENTER_SIZE", "CORNER_SIZE"]
+
+
+class ScoreKind(NamedTuple):
+    activation: Literal["softmax", "sigmoid"]
+    backgrounds: tuple[int, ...]  # the values of `background_label_id` that it can work with, the usual one first
+
+
+SCORE_KINDS = {
+    "SOFTMAX": ScoreKind("softmax", (0,)),
+    "LOGISTIC": ScoreKind("sigmoid", (0, -1)),
+    "FOCAL": ScoreKind("sigmoid", (-1,)),
+    "VARIFOCAL": ScoreKind("sigmoid", (-1,)),
+}
+OF_OVERLAP_ALONE = (
+    "match_type",
+    "overlap_threshold",
+    "use_prior_for_matching",
+    "ignore_cross_boundary_bbox",
+    "bp_inside",
+)
 
 
 @dataclass(frozen=True)
@@ -22,9 +42,12 @@ class Loss:
     code_type: CodeType = "CENTER_SIZE"
     encode_variance_in_target: bool = False
     share_location: bool = True
-    background_label_id: Literal[0, -1] = 0
+    background_label_id: Literal[0, -1] | None = None  # unset: the usual one for `conf_loss_type`
     map_object_to_agnostic: bool = False
 
+    assigner: Literal["OVERLAP", "NEAREST", "TASK_ALIGNED"] = "OVERLAP"
+    cells: Annotated[int, Range(1, 100)] = 9
+    size_tolerance: Annotated[float, Range(1)] = 1.7
     match_type: Literal["PER_PREDICTION", "BIPARTITE"] = "PER_PREDICTION"
     overlap_threshold: Share = 0.5
     use_prior_for_matching: bool = True
@@ -40,8 +63,10 @@ class Loss:
     nms_param: MiningNms | None = None
     use_prior_for_nms: bool = False
 
-    loc_loss_type: Literal["SMOOTH_L1", "L2"] = "SMOOTH_L1"
-    conf_loss_type: Literal["SOFTMAX", "LOGISTIC"] = "SOFTMAX"
+    loc_loss_type: Literal["SMOOTH_L1", "L2", "GIOU"] = "SMOOTH_L1"
+    conf_loss_type: Literal["SOFTMAX", "LOGISTIC", "FOCAL", "VARIFOCAL"] = "SOFTMAX"
+    focal_alpha: Annotated[float, Range(0, 1, above_low=True)] | None = None  # unset: the term's own
+    focal_gamma: Annotated[float, Range(0, 10)] = 2
     # EACH_TERM is MXNet's `valid`: each of the two losses over its own number of terms.
     normalization: Literal["VALID", "FULL", "BATCH_SIZE", "NONE", "EACH_TERM"] = "VALID"
     loc_weight: NonNegative = 1
@@ -55,13 +80,27 @@ class Loss:
             raise conflict("share_location", "mining needs one box per anchor", "mining_type=NONE")
         if self.mining_type == "NONE" and self.nms_param:
             raise conflict("nms_param", "nothing is mined to suppress", "mining_type=MAX_NEGATIVE")
-        if self.conf_loss_type == "SOFTMAX" and not self.has_background:
-            raise conflict("background_label_id", "a softmax needs a background class", "conf_loss_type=LOGISTIC")
+        if self.background_label_id not in (None, *SCORE_KINDS[self.conf_loss_type].backgrounds):
+            reason = f"{self.conf_loss_type} {'has no' if self.has_background else 'needs a'} background class"
+            raise conflict("background_label_id", reason, "background_label_id=null")
         if self.bp_inside and self.code_type == "CENTER_SIZE":
             raise conflict("bp_inside", "bp_inside masks corners, and CENTER_SIZE encodes none", "code_type=CORNER")
+        if not self.share_location and (self.assigner == "TASK_ALIGNED" or self.conf_loss_type == "VARIFOCAL"):
+            reason = "TASK_ALIGNED and VARIFOCAL need one box per anchor"
+            raise conflict("share_location", reason, "share_location=true")
+        for key in OF_OVERLAP_ALONE:
+            if self.assigner != "OVERLAP" and getattr(self, key) != getattr(Loss, key):
+                raise conflict(key, f"the assigner {self.assigner} has no use for `{key}`", "assigner=OVERLAP")
+
+    @property
+    def activation(self) -> str:
+        """What turns logits into scores."""
+        return SCORE_KINDS[self.conf_loss_type].activation
 
     @property
     def has_background(self) -> bool:
+        if self.background_label_id is None:
+            return SCORE_KINDS[self.conf_loss_type].backgrounds[0] == 0
         return self.background_label_id == 0
 
     def head_widths(self, classes: int) -> tuple[int, int]:

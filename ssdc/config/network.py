@@ -7,11 +7,11 @@ from ssdc.config import limits
 from ssdc.config.schema import NON_EMPTY, Count, Positive, Range, Share
 
 Side = Annotated[int, Range(1, limits.INPUT_SIDE)]
-Size = tuple[Side, Side]  # height, width
+Sides = tuple[Side, Side]  # height, width
 Channels = Annotated[int, Range(1, limits.CHANNELS)]
 Lengths = Annotated[tuple[Positive, ...], NON_EMPTY]
 Table = dict[str, dict[str, Any]]
-ANCHOR_FORMS = ("sizes", "min_size", "boxes")
+ANCHOR_FORMS = ("sizes", "min_size", "boxes", "span")
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Pretrained:
 
 @dataclass(frozen=True)
 class Tap:
-    """A layer that gets a detection head, and its anchors in one of three forms."""
+    """A layer that gets a detection head, and its anchors in one of four forms."""
 
     name: str | None = None
     optional: bool = False
@@ -45,6 +45,7 @@ class Tap:
     max_size: Lengths | None = None
     boxes: Annotated[tuple[tuple[Positive, Positive], ...], NON_EMPTY] | None = None
 
+    span: Positive | None = None  # one square anchor a cell, this many strides long
     ratios: Lengths = (1.0,)
     aspect_ratio: tuple[Positive, ...] | None = None
     flip: bool = True
@@ -60,9 +61,9 @@ class Tap:
 
 
 @dataclass(frozen=True)
-class Network:
+class NetworkFile:
     name: str = "network"
-    data_shape: Size = (300, 300)
+    data_shape: Sides = (300, 300)
     tested_sizes: tuple[Side, ...] | None = None
     legacy: str | None = None  # the preset to use instead
     fit_anchors: bool = False
@@ -71,7 +72,14 @@ class Network:
     op_defaults: Table = field(default_factory=dict)
     blocks: dict[str, Table] = field(default_factory=dict)
     backbone: Table = field(default_factory=dict)
+    neck: Table = field(default_factory=dict)
     extras: Table = field(default_factory=dict)
+    head: Table = field(default_factory=dict)  # with none, SSD's own
     tap_defaults: dict[str, Any] = field(default_factory=dict)
     taps: Table = field(default_factory=dict)
     variants: Table = field(default_factory=dict)
+
+    @property
+    def is_anchor_free(self) -> bool:
+        """Whether its levels have one anchor a cell, which serves only as a unit of length."""
+        return any(tap and tap.get("span") for tap in (self.tap_defaults, *self.taps.values()))

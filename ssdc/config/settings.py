@@ -1,14 +1,15 @@
 """Every key that a command takes. docs/keys.md explains them."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from ssdc.config import limits
 from ssdc.config.augment import Augment
 from ssdc.config.loss import Loss
-from ssdc.config.network import Input, Network, Size
-from ssdc.config.schema import NON_EMPTY, Count, Natural, NonNegative, Positive, Range, Share
+from ssdc.config.network import Input, NetworkFile, Sides
+from ssdc.config.schema import NON_EMPTY, Count, Natural, NonNegative, Positive, Range, Share, plain, typed
 from ssdc.diagnostics import SsdcError
+from ssdc.size import Size
 
 Classes = Annotated[int, Range(1, limits.CLASSES)]
 Cap = Annotated[int, Range(-1)]  # -1 for none
@@ -48,11 +49,12 @@ class Train:
     batch_size: Count | None = None  # unset: from the size of the data
     accumulate: Count = 1
 
-    optimizer: Literal["adamw", "sgd"] = "adamw"
+    optimizer: Literal["adamw", "sgd", "muon"] = "adamw"
     lr: Positive | None = None  # unset: by whether training starts from weights
     momentum: Annotated[float, Range(0, 0.9999)] = 0.9
     weight_decay: NonNegative = 0
-    schedule: Literal["cosine", "step"] = "cosine"
+    average: Share = 0  # the model is an average of the weights over about this share of the steps so far
+    schedule: Literal["cosine", "linear", "step"] = "cosine"
     warmup: Natural = 0
     milestones: tuple[Share, ...] = ()
     gamma: Share = 0.1
@@ -76,17 +78,16 @@ class Train:
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     compile: bool | None = None
 
-    @property
-    def batch(self) -> int:
-        assert self.batch_size, "a run settles its batch size before it starts"
-        return self.batch_size
 
-    def multipliers(self, role: str, in_backbone: bool) -> tuple[float, float]:
-        """What the rate and the decay are multiplied by for a parameter, such as a `weight` or a `bias`."""
-        rate = self.backbone_lr_mult if in_backbone and self.backbone_lr_mult is not None else 1
-        if role == "bias":
-            rate *= self.backbone_bias_lr_mult if in_backbone else self.bias_lr_mult
-        return rate, {"weight": 1, "gamma": self.gamma_wd_mult, "scale": self.scale_wd_mult}.get(role, 0)
+@dataclass(frozen=True, kw_only=True)
+class SettledTrain(Train):
+    """With a value for everything that may be left to follow from the data. A bare `field()` removes a default."""
+
+    epochs: Count = field()
+    batch_size: Count = field()
+    lr: Positive = field()
+    backbone_lr_mult: NonNegative = field()
+    eval_every: Count = field()
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,9 @@ class Eval:
 
 @dataclass(frozen=True)
 class Settings:
-    data_shape: Size | None = None
+    """What was asked for. `Resolved` and `Settled` add what the compiler and the data decide."""
+
+    data_shape: Sides | None = None
     num_classes: Classes | None = None
     seed: Annotated[int, Range(0, 2**32)] = 0
     recipe: str = "fast"
@@ -130,8 +133,28 @@ class Settings:
     train: Train = Train()
     detect: Detect = Detect()
     eval: Eval = Eval()
-    network: Network = field(default_factory=Network)
+    network: NetworkFile = field(default_factory=NetworkFile)
 
     @property
-    def size(self) -> tuple[int, int]:
-        return self.data_shape or self.network.data_shape
+    def size(self) -> Size:
+        return Size(*(self.data_shape or self.network.data_shape))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resolved(Settings):
+    """The settings of a compiled network."""
+
+    data_shape: Sides = field()
+    num_classes: Classes = field()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settled(Resolved):
+    """The settings of a run that can start."""
+
+    train: SettledTrain = field()
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        """Raises the usual error for a key that is unset."""
+        return typed(cls, plain(settings), "")

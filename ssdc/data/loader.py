@@ -10,9 +10,10 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from ssdc import files, host
-from ssdc.boxes.objects import Objects, target_table
+from ssdc.boxes.objects import Objects
 from ssdc.config.settings import Settings
 from ssdc.data import images
+from ssdc.data.augment import mosaic
 from ssdc.data.augment.transform import Transform
 from ssdc.data.prefetch import prefetch
 from ssdc.data.records import Dataset, Picture, Record
@@ -45,17 +46,20 @@ class Batch(Generic[Prepared]):
     records: list[Record]
     prepared: Prepared
 
-    def table(self) -> np.ndarray:
-        return target_table(self.objects)
-
 
 class Loader:
-    def __init__(self, dataset: Dataset, settings: Settings) -> None:
-        self._dataset, self._settings = dataset, settings
+    def __init__(self, dataset: Dataset, settings: Settings, batch_size: int) -> None:
+        self._dataset, self._settings, self._batch_size = dataset, settings, batch_size
         self._records = dataset.splits["train"].records
         self._transform = Transform(settings)
         self.cache = ImageCache(settings.train.cache_mb)
-        self.steps = math.ceil(len(self._records) / settings.train.batch)
+        self.steps = math.ceil(len(self._records) / batch_size)
+
+    @property
+    def most_objects(self) -> int:
+        """In one sample."""
+        images_in_a_sample = mosaic.PARTS if self._settings.augment.mosaic else 1
+        return images_in_a_sample * max(len(record.labels) for record in self._records)
 
     def epoch(
         self, epoch: int, prepare: Callable[[list[Objects]], Prepared], process: int = 0, processes: int = 1
@@ -63,7 +67,7 @@ class Loader:
         """One process's slices of the epoch's batches. The last batch is filled up from the first ones."""
         settings = self._settings.train
         order = np.random.default_rng([self._settings.seed, epoch]).permutation(len(self._records))
-        places = np.arange(self.steps * settings.batch).reshape(self.steps * settings.accumulate, processes, -1)
+        places = np.arange(self.steps * self._batch_size).reshape(self.steps * settings.accumulate, processes, -1)
 
         def load(slots: np.ndarray) -> Batch[Prepared]:
             records = [self._records[index] for index in order[slots % len(order)]]
@@ -75,6 +79,13 @@ class Loader:
 
     def _sample(self, epoch: int, record: Record, slot: int) -> tuple[np.ndarray, Objects]:
         rng = np.random.default_rng([self._settings.seed, epoch, slot, 1])
+        settings = self._settings.augment.mosaic
+        if not settings or rng.random() >= settings.prob:
+            return self._augment(record, rng)
+        others = [self._records[index] for index in rng.integers(len(self._records), size=mosaic.PARTS - 1)]
+        return mosaic.assemble([self._augment(each, rng) for each in (record, *others)], settings, rng)
+
+    def _augment(self, record: Record, rng: np.random.Generator) -> tuple[np.ndarray, Objects]:
         decode = partial(self.cache.decode, record.picture)
         return self._transform.for_training(decode, record.shape, self._dataset.objects(record), rng)
 

@@ -1,6 +1,5 @@
 """What every reader yields, and what a dataset is."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -56,14 +55,6 @@ class Record:
     def fractions(self) -> np.ndarray:
         return self.pixel_boxes() / (self.shape[::-1] * 2)
 
-    def instances(self) -> list[int]:
-        seen: Counter[str] = Counter()
-        numbers = []
-        for label in self.labels:
-            numbers.append(seen[label.name])
-            seen[label.name] += 1
-        return numbers
-
 
 class Problem(NamedTuple):
     file: str
@@ -106,5 +97,5 @@ class Dataset:
             np.array([self.class_index[label.name] for label in labels], int),
             np.array([label.difficult for label in labels], bool),
             np.array([label.crowd for label in labels], bool),
-            np.array(record.instances(), int),
+            np.zeros(len(labels), bool),
         )

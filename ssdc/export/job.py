@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from ssdc import host, outputs
-from ssdc.backends.mxnet import multibox, params
+from ssdc.backends.mxnet import expressible, multibox, params
+from ssdc.coder import Coder
 from ssdc.config.settings import Data, Settings
 from ssdc.diagnostics import SsdcError, suggest
-from ssdc.loss.codec import Codec
 from ssdc.model.file import Model, describe
 from ssdc.passes.optimize import embed_input, for_inference
 
@@ -66,7 +66,7 @@ def _to_onnx(model: Model, out: Path, int8: bool, raw: bool) -> Exported:
     from ssdc.backends.onnx.writer import OnnxWriter
     from ssdc.export.quantize import quantize
 
-    settings, codec = model.settings, Codec.of(model.graph, model.settings.loss)
+    settings, coder = model.settings, Coder.of(model.graph, model.settings.loss)
     if not raw:
         detection.check_expressible(settings.detect)
     path = out if out.suffix.lower() == ".onnx" else out.with_name(f"{out.name}.onnx")
@@ -78,11 +78,11 @@ def _to_onnx(model: Model, out: Path, int8: bool, raw: bool) -> Exported:
         proto, before, after, kept = quantize(proto, model)
         exported = replace(exported, map_before=before, map_after=after, kept_in_float=kept)
     if not raw:
-        proto = detection.with_detections(proto, codec, len(model.classes), settings.detect)
+        proto = detection.with_detections(proto, coder, len(model.classes), settings.detect)
     metadata = describe(replace(model, settings=remove_paths(settings)))
     metadata["preprocessing"] = json.dumps(preprocessing(model))
     if raw:
-        metadata |= {"anchors": json.dumps(codec.anchors.astype(float).round(6).tolist())}
+        metadata |= {"anchors": json.dumps(coder.anchors.astype(float).round(6).tolist())}
     onnx.helper.set_model_props(proto, metadata)
     output.write({path.name: proto.SerializeToString()})
     return exported
@@ -92,14 +92,14 @@ def _to_mxnet(model: Model, out: Path, int8: bool, raw: bool) -> Exported:
     if int8 or raw:
         raise SsdcError("conflict", "--int8 and --raw are for ONNX", "--to", help="use --to onnx")
     settings = model.settings
-    multibox.check_meaning(settings.loss)
-    multibox.warn_of_dropped(None, settings.detect)
+    expressible.check_meaning(settings.loss)
+    expressible.warn_of_dropped(None, settings.detect)
     graph, weights = embed_input(model.graph, model.weights, settings.input)
     arrays = {f"{'aux' if p.is_statistic else 'arg'}:{name}": weights[name] for name, p in graph.parameters().items()}
     prefix = out.name.removesuffix("-symbol.json")
     info = {"classes": model.classes, "preprocessing": preprocessing(model)}
     contents: dict[str, str | bytes] = {
-        f"{prefix}-symbol.json": multibox.deploy_symbol(graph, settings.detect),
+        f"{prefix}-symbol.json": multibox.deploy_symbol(graph, settings.loss, settings.detect),
         f"{prefix}-0000.params": params.pack(arrays),
         f"{prefix}-info.json": json.dumps(info, indent=2),
     }

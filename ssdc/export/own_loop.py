@@ -4,7 +4,7 @@ from typing import Any
 
 from ssdc import host
 from ssdc.backends import choose
-from ssdc.backends.mxnet import multibox
+from ssdc.backends.mxnet import expressible, multibox
 from ssdc.passes.optimize import embed_input
 from ssdc.passes.pipeline import Compiled
 from ssdc.prepare.weights import starting_weights
@@ -12,14 +12,14 @@ from ssdc.prepare.weights import starting_weights
 
 def symbol(compiled: Compiled, training: bool) -> Any:
     graph, settings = compiled.graph, compiled.settings
-    multibox.check_meaning(settings.loss)
-    multibox.warn_of_dropped(settings.loss if training else None, settings.detect)
+    expressible.check_meaning(settings.loss)
+    expressible.warn_of_dropped(settings.loss if training else None, settings.detect)
     choose.load("mxnet", settings.threads)
     from ssdc.backends.mxnet.library import mx
 
     if training:
         return mx.sym.load_json(multibox.train_symbol(graph, settings.loss, settings.detect, settings.train))
-    return mx.sym.load_json(multibox.deploy_symbol(graph, settings.detect, settings.train))
+    return mx.sym.load_json(multibox.deploy_symbol(graph, settings.loss, settings.detect, settings.train))
 
 
 def module(compiled: Compiled) -> Any:

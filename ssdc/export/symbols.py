@@ -6,17 +6,17 @@ from pathlib import Path
 import numpy as np
 
 from ssdc import runs
-from ssdc.backends.mxnet import multibox
+from ssdc.backends.mxnet import expressible, multibox
 from ssdc.passes.pipeline import Compiled
 
 
 def write_symbols(compiled: Compiled) -> Path:
     graph, settings = compiled.graph, compiled.settings
-    multibox.check_meaning(settings.loss)
-    multibox.warn_of_dropped(settings.loss, settings.detect)
+    expressible.check_meaning(settings.loss)
+    expressible.warn_of_dropped(settings.loss, settings.detect)
     np.save(anchors := io.BytesIO(), graph.anchors())
     config = runs.config_text(settings)
-    deploy = multibox.deploy_symbol(graph, settings.detect, settings.train)
+    deploy = multibox.deploy_symbol(graph, settings.loss, settings.detect, settings.train)
     train = multibox.train_symbol(graph, settings.loss, settings.detect, settings.train)
     symbols: list[str | bytes] = [deploy, train, anchors.getvalue()]
     contents = dict(zip(runs.SYMBOL_FILES, symbols, strict=True)) | {runs.CONFIG: config}

@@ -13,7 +13,7 @@ from ssdc.backends.mxnet import params
 from ssdc.boxes.anchors import Grid
 from ssdc.config import yaml_files
 from ssdc.config.load import Request
-from ssdc.config.network import Network
+from ssdc.config.network import NetworkFile
 from ssdc.config.schema import convert, typed
 from ssdc.config.settings import Classes, Detect, Settings
 from ssdc.diagnostics import SsdcError, count
@@ -21,6 +21,7 @@ from ssdc.importers import layers, symbol
 from ssdc.importers.heads import Head, find_heads
 from ssdc.importers.symbol import Operator, Unsupported
 from ssdc.ir.graph import Graph, Weights
+from ssdc.ir.ops import Kind
 from ssdc.model import file
 from ssdc.passes.pipeline import Compiled, compile_network
 
@@ -51,15 +52,16 @@ def import_model(path: Path, checkpoint: Path | None, request: Request, classes:
         heads, multibox = found
         network, their_names = _network(operators, heads, multibox, settings, path.name.removesuffix("-symbol.json"))
         detect = _detect(multibox, settings, request)
-        settings = replace(settings, network=typed(Network, network, "network"), detect=detect)
+        settings = replace(settings, network=typed(NetworkFile, network, "network"), detect=detect)
         settings = replace(settings, num_classes=convert(Classes, heads[0].classes, "num_classes"))
         compile_network(settings, check=False)  # what is wrong with it is the symbol's fault
     if any(operator.name == "data.scaled" for operator in operators):  # our own export normalises for itself
         settings = replace(settings, input=replace(settings.input, mean=(0, 0, 0), std=(1 / 255,) * 3, order="RGB"))
     compiled = compile_network(settings)
-    classes = classes or [str(index) for index in range(settings.num_classes or 0)]
+    settings = compiled.settings
+    classes = classes or [str(index) for index in range(settings.num_classes)]
     if len(set(classes)) != settings.num_classes or len(set(classes)) != len(classes):
-        message = f"the symbol predicts {count(settings.num_classes or 0, 'class')}, not {len(set(classes))}"
+        message = f"the symbol predicts {count(settings.num_classes, 'class')}, not {len(set(classes))}"
         raise SsdcError("mismatch", message, "--classes", help="name each class once, and leave out the background")
     weights = _weights(checkpoint, compiled.graph, their_names) if checkpoint else None
 
@@ -79,7 +81,7 @@ def _network(
     """The network file's content, and for each of our parameters its name in the checkpoint and a factor."""
     backbone, extras, names = layers.tables(operators, [head.source for head in heads])
     network: dict[str, Any] = {"name": name, "data_shape": list(settings.size), "backbone": backbone, "extras": extras}
-    outline = typed(Network, network | {"taps": {names[head.source]: {"sizes": [1]} for head in heads}}, "network")
+    outline = typed(NetworkFile, network | {"taps": {names[head.source]: {"sizes": [1]} for head in heads}}, "network")
     graph = compile_network(replace(settings, network=outline), check=False).graph
     if len(graph.levels) < len(heads):
         raise Unsupported(heads[-1].offsets, "a layer that another head reads too")
@@ -123,7 +125,7 @@ def _weights(path: Path, graph: Graph, their_names: dict[str, tuple[str, float]]
         theirs, factor = their_names[name]
         if theirs in arrays:
             array = arrays[theirs] * np.float32(factor)
-            shared = parameter.role == "scale" and array.size in (1, parameter.shape[1])
+            shared = parameter.kind is Kind.SCALE and array.size in (1, parameter.shape[1])
             weights[name] = np.broadcast_to(array.reshape(1, -1, 1, 1), parameter.shape).copy() if shared else array
     return file.check_weights(weights, graph, path)
 

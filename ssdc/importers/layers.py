@@ -5,8 +5,7 @@ import re
 from typing import Any
 
 from ssdc.importers.symbol import Operator, Unsupported
-from ssdc.ir.graph import INPUT
-from ssdc.passes.heads import LOGITS, OFFSETS
+from ssdc.ir.graph import INPUT, LOGITS, OFFSETS
 
 ADDS = ("elemwise_add", "_Plus", "_plus", "_add", "broadcast_add", "broadcast_plus", "add_n", "ElementWiseSum")
 ROLES = {"Convolution": ("weight", "bias"), "BatchNorm": ("gamma", "beta", "moving_mean", "moving_var")}

@@ -17,13 +17,14 @@ from ssdc.diagnostics import count, listing
 from ssdc.passes import fit
 from ssdc.passes.pipeline import taps_on_offer
 from ssdc.pictures import draw
-from ssdc.prepare.defaults import with_augmentation
+from ssdc.prepare.defaults import settle_augmentation
 from ssdc.prepare.setup import training_boxes
+from ssdc.size import Size
 
 
 def check(dataset: Dataset, settings: Settings) -> dict[str, Any]:
     graph, boxes = taps_on_offer(settings), training_boxes(settings, dataset)
-    stride, shorter = fit.finest_stride(graph), (geometry.sides(boxes) * graph.size[::-1]).min(axis=1)
+    stride, shorter = fit.finest_stride(graph), (geometry.sides(boxes) * graph.size.xy).min(axis=1)
     counts = {role: Counter(label.name for label in split.labels()) for role, split in dataset.splits.items()}
     smallest, median, largest = np.quantile(shorter, [0, 0.5, 1]).round(1).tolist()
     problems = list(dataset.problems)
@@ -62,10 +63,12 @@ def check(dataset: Dataset, settings: Settings) -> dict[str, Any]:
 
 
 def preview(dataset: Dataset, settings: Settings, path: Path, images: int) -> None:
-    single = replace(with_augmentation(settings, dataset), train=replace(settings.train, batch_size=1, accumulate=1))
-    loader, tiles = Loader(dataset, single), []
+    single = replace(settle_augmentation(settings, dataset), train=replace(settings.train, accumulate=1))
+    loader, tiles = Loader(dataset, single, batch_size=1), []
     batches = itertools.chain.from_iterable(loader.epoch(epoch, len) for epoch in itertools.count(1))
     for batch in itertools.islice(batches, images):
         pixels, (objects,) = draw.fitted(batch.images[0], 360), batch.objects
-        tiles.append(draw.boxes(pixels, objects.boxes * (pixels.shape[1::-1] * 2), objects.classes, dataset.classes))
+        tiles.append(
+            draw.boxes(pixels, objects.boxes * Size(*pixels.shape[:2]).box_scale, objects.classes, dataset.classes)
+        )
     draw.save(draw.sheet(tiles), path)

@@ -1,6 +1,5 @@
 """Facts about a compiled network, and how well its anchors suit some boxes."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -39,7 +38,7 @@ class Inspection:
             return {}
         graph, names = self.compiled.graph, np.array(self.box_classes)
         covered = fit.covered(graph.levels, self.boxes)
-        band = np.searchsorted(SIZE_EDGES, np.sqrt(geometry.area(self.boxes) * math.prod(graph.size)), side="right")
+        band = np.searchsorted(SIZE_EDGES, np.sqrt(geometry.area(self.boxes) * graph.size.area), side="right")
         edges = (0, *SIZE_EDGES)
         bands = [*(f"{low} to {high} px" for low, high in zip(edges, SIZE_EDGES, strict=False)), f"over {edges[-1]} px"]
 
@@ -63,7 +62,7 @@ class Inspection:
                 "op": node.op.kind,
                 "shape": list(node.shape),
                 "stride": list(node.stride),
-                "receptive_field": list(node.receptive_field),
+                "receptive_field": list(node.reach.field),
                 "tapped": node.name in tapped,
             }
             for node in nodes

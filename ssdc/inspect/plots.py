@@ -25,7 +25,7 @@ def plot_anchors(inspection: Inspection, path: Path) -> None:
             sizes.scatter(*sides.T, s=5, color="0.7", linewidths=0, label=" training boxes")
         for index, level in enumerate(graph.levels):
             grid = level.grid
-            cells = grid.anchors().reshape(*grid.cells, -1, 4) * ((width, height) * 2)
+            cells = grid.anchors().reshape(*grid.cells, -1, 4) * graph.size.box_scale
             # Each level shows one cell, further along the diagonal as the anchors grow.
             along = 0.15 + 0.45 * index / max(1, len(graph.levels) - 1)
             for x1, y1, x2, y2 in cells[int(along * grid.cells[0]), int(along * grid.cells[1])]:
@@ -64,7 +64,7 @@ def plot_graph(graph: Graph, path: Path) -> None:
             text = f"{key.rpartition('.')[2]}   {node.shape}"
             if key in heads:
                 text = f"head on {heads[key].entry}   {heads[key].grid.count:,} anchors"
-            box = {"boxstyle": "round", "color": colour(("backbone", "head", "extras").index(node.part))}
+            box = {"boxstyle": "round", "color": colour(("backbone", "head", "extras", "neck").index(node.part))}
             labels[key] = axes.text(*places[key], text, ha="center", va="center", color="white", bbox=box)
         for start, end in entries.edges:
             skips = places[start][1] - places[end][1] > 1

@@ -1,73 +1,93 @@
 """Build the graph of a network: wire its layers by name, and find its taps."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
-from ssdc.config.network import ANCHOR_FORMS, Network, Tap
+from ssdc.config.network import ANCHOR_FORMS, NetworkFile, Tap
 from ssdc.config.schema import spell, typed
 from ssdc.diagnostics import SsdcError, nearest, suggest
-from ssdc.ir.expand import Expansion, Fields, Reference, Source
+from ssdc.ir.expand import Expansion, Fields, Layer, Reference, Scope, Wire
 from ssdc.ir.graph import INPUT, Graph, Level, Node
 from ssdc.ir.ops import Image
+from ssdc.size import Size
 
 
-def build(network: Network, size: tuple[int, int]) -> tuple[Graph, dict[str, str]]:
+def build(network: NetworkFile, size: Size) -> tuple[Graph, dict[str, str]]:
     """The graph of a network whose variants are resolved, and the node that each top-level key stands for."""
     expansion = Expansion(network)
+    scope = expansion.expand_body()
     nodes = {INPUT: Node(INPUT, Image(size), key="data_shape")}
-    for node, _ in expansion.layers:
-        if node.name in nodes:
-            raise name_clash(node, nodes[node.name])
-        nodes[node.name] = node
-    for node, sources in expansion.layers:
-        nodes[node.name] = replace(node, inputs=_inputs(node, sources, nodes))
-    ends = {key: next(_resolve(sources, nodes)) for key, sources in expansion.scope.items()}
+    add_layers(nodes, expansion.layers)
+    ends = find_ends(scope, nodes)
     levels = [_level(network, entry, ends, nodes) for entry, tap in network.taps.items() if tap is not None]
-    return Graph(nodes.values(), [level.source for level in levels], levels), ends
+    return Graph(nodes.values()).with_levels(levels), ends
+
+
+def add_node(nodes: dict[str, Node], node: Node) -> None:
+    if node.name in nodes:
+        raise name_clash(node, nodes[node.name])
+    nodes[node.name] = node
+
+
+def add_layers(nodes: dict[str, Node], layers: list[Layer]) -> None:
+    """All are named before any is wired, since a layer may read one that comes later."""
+    for layer in layers:
+        add_node(nodes, layer.node)
+    for layer in layers:
+        nodes[layer.node.name] = replace(layer.node, inputs=_find_inputs(layer, nodes))
+
+
+def find_ends(scope: Scope, names: Collection[str]) -> dict[str, str]:
+    """The last node of each entry."""
+    return {key: next(_resolve(wires, names)) for key, wires in scope.items()}
 
 
 def name_clash(node: Node, earlier: Node) -> SsdcError:
     where = node.origin("name")
+    if node.key != earlier.key:
+        unique = f"{node.key.rpartition('.')[2]}_b"
+    else:
+        unique = "<name>_layer<n>" if node.part == "head" else "layer_<n>"
     return SsdcError(
         "name-clash",
         f"two layers are called `{node.name}`",
         where,
         note=f"the first comes from {earlier.key}, the second from {node.key}",
-        help=f"set {where}={'layer_<n>' if node.key == earlier.key else node.key.rpartition('.')[2] + '_b'}",
+        help=f"set {where}={unique}",
     )
 
 
-def _inputs(node: Node, sources: list[Source], names: Collection[str]) -> tuple[str, ...]:
-    inputs = tuple(_resolve(sources, names))
-    if len(inputs) > 1 and not node.op.joins:
+def _find_inputs(layer: Layer, names: Collection[str]) -> tuple[str, ...]:
+    node, sources = layer.node, tuple(_resolve(layer.sources, names))
+    if len(sources) > 1 and not node.op.joins:
         where = node.origin("from")
         raise SsdcError(
             "inputs",
-            f"`{node.name}` is a {node.op.kind}, which takes one input, not {len(inputs)}",
+            f"`{node.name}` is a {node.op.kind}, which takes one input, not {len(sources)}",
             where,
-            help=f"join them with an add or a concat first, or set {where}={inputs[0]}",
+            help=f"join them with an add or a concat first, or set {where}={sources[0]}",
         )
-    return inputs
+    return (*sources, *_resolve(layer.references, names))
 
 
-def _resolve(sources: list[Source], names: Collection[str]) -> Iterator[str]:
-    for source in sources:
-        if not isinstance(source, Reference):
-            yield source
-        elif source.name in source.scope:
-            yield from _resolve(source.scope[source.name], names)
-        elif source.name in names:
-            yield source.name
+def _resolve(wires: Iterable[Wire], names: Collection[str]) -> Iterator[str]:
+    for wire in wires:
+        if not isinstance(wire, Reference):
+            yield wire
+        elif wire.name in wire.scope:
+            yield from _resolve(wire.scope[wire.name], names)
+        elif wire.name in names:
+            yield wire.name
         else:
             raise SsdcError(
                 "unknown-layer",
-                f"there is no key or layer `{source.name}`",
-                source.key,
-                help=suggest(source.name, [*source.scope, *names], source.key + "={}"),
+                f"there is no key or layer `{wire.name}`",
+                wire.key,
+                help=suggest(wire.name, [*wire.scope, *names], wire.key + "={}"),
             )
 
 
-def _level(network: Network, entry: str, ends: dict[str, str], names: Collection[str]) -> Level:
+def _level(network: NetworkFile, entry: str, ends: dict[str, str], names: Collection[str]) -> Level:
     key = f"network.taps.{entry}"
     source = ends.get(entry, entry)
     if source not in names:

@@ -3,10 +3,10 @@
 from collections import ChainMap, Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from ssdc.config import limits
-from ssdc.config.network import Channels, Network, Table
+from ssdc.config.network import Channels, NetworkFile, Table
 from ssdc.config.schema import Range, convert, typed, unknown_key
 from ssdc.diagnostics import SsdcError, suggest
 from ssdc.ir import placeholders
@@ -36,8 +36,8 @@ class Reference:
     key: str
 
 
-Source = str | Reference  # a str is a node's name
-Scope = ChainMap[str, list[Source]]
+Wire = str | Reference  # a str is a node's name
+Scope = ChainMap[str, list[Wire]]
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,9 @@ class Fields:
         value = self.values.get(name)
         return default if value is None else convert(hint, value, self.keys[name])
 
+    def without(self, name: str) -> "Fields":
+        return Fields({other: value for other, value in self.values.items() if other != name}, self.keys)
+
     def arguments(self) -> dict[str, Any]:
         return {name: value for name, value in self.values.items() if name not in STRUCTURE and value is not None}
 
@@ -71,23 +74,45 @@ class Call:
     prefix: str = ""
     arguments: Fields = field(default_factory=Fields)
     blocks: tuple[str, ...] = ()
+    shared: bool = False  # within a head's entry whose weights serve every level
+
+
+class Layer(NamedTuple):
+    """A node that is not yet wired."""
+
+    node: Node
+    sources: list[Wire]
+    references: list[Wire]
+    shared: bool
 
 
 class Expansion:
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: NetworkFile) -> None:
         self.network = network
-        self.layers: list[tuple[Node, list[Source]]] = []
-        self.scope: Scope = ChainMap({"input": [INPUT]})
+        self.layers: list[Layer] = []
         self._uses: Counter[str] = Counter()
         self._ops = [*LAYERS, "extra", *(name for name, block in network.blocks.items() if block)]
         for op in network.op_defaults:
             if op not in self._ops:
                 raise unknown_key(f"network.op_defaults.{op}", network.op_defaults[op], self._ops)
-        end = self._table(network.backbone, "network.backbone", [INPUT], self.scope, Call("backbone"))
-        self._table(network.extras, "network.extras", end, self.scope, Call("extras"))
 
-    def _table(self, table: Table, key: str, above: list[Source], scope: Scope, call: Call) -> list[Source]:
-        for entry in _in_order(table, key):
+    def expand_body(self) -> Scope:
+        """Everything but the heads. Returns what each top-level key stands for."""
+        scope: Scope = ChainMap({"input": [INPUT]})
+        end = self._table(self.network.backbone, "network.backbone", [INPUT], scope, Call("backbone"))
+        self._table(self.network.neck, "network.neck", end, scope, Call("neck"))
+        self._table(self.network.extras, "network.extras", end, scope, Call("extras"))
+        return scope
+
+    def expand_head(self, head: Table, source: str, name: str, filters: Mapping[str, int]) -> Scope:
+        """One level's head. `filters` holds the width of each role's predictor."""
+        scope: Scope = ChainMap({"input": [source]})
+        call = Call("head", prefix=f"{name}_", arguments=Fields({"name": name, **filters}))
+        self._table(head, "network.head", [source], scope, call)
+        return scope
+
+    def _table(self, table: Table, key: str, above: list[Wire], scope: Scope, call: Call) -> list[Wire]:
+        for entry in _order_entries(table, key):
             entry_key = f"{key}.{entry}"
             if entry in scope.maps[0]:
                 raise SsdcError("name-clash", f"the key `{entry}` is already taken", entry_key, help="rename it")
@@ -95,12 +120,15 @@ class Expansion:
             above = scope[entry] = self._entry(entry, own, entry_key, above, scope, inner)
         return above
 
-    def _entry(self, entry: str, own: Fields, key: str, above: list[Source], scope: Scope, call: Call) -> list[Source]:
+    def _entry(self, entry: str, own: Fields, key: str, above: list[Wire], scope: Scope, call: Call) -> list[Wire]:
         op = self._op(own, key, call)
-        # Defaults meant for a backbone's convolutions, such as no bias, would be wrong in the extras.
-        defaults = None if (op, call.part) == ("conv", "extras") else self.network.op_defaults.get(op)
+        if call.part == "head":
+            call = replace(call, shared=own.get("shared", bool, call.shared))
+            own = own.without("shared")
+        # Defaults meant for a backbone's convolutions, such as no bias, would be wrong in the other parts.
+        defaults = None if op == "conv" and call.part != "backbone" else self.network.op_defaults.get(op)
         written = Fields.at(f"network.op_defaults.{op}", defaults) | own
-        repeat = self._filled(written, call.arguments, call, only="repeat").get("repeat", Repeat, 1)
+        repeat = self._fill(written, call.arguments, call, only="repeat").get("repeat", Repeat, 1)
         first = Fields.at(written.keys.get("first", key), written.get("first", dict[str, Any]))
         for index in range(1, repeat + 1):
             counters = {"n": self._uses[op]}
@@ -108,7 +136,7 @@ class Expansion:
                 counters["i"] = index
             self._uses[op] += 1
             arguments = call.arguments | Fields(counters)
-            fields = self._filled(written | first if index == 1 else written, arguments, call)
+            fields = self._fill(written | first if index == 1 else written, arguments, call)
             if index == 1 and (sources := fields.get("from", tuple[str, ...])):
                 above = [Reference(source, scope, fields.keys["from"]) for source in sources]
             name = fields.get("name", str, call.prefix + entry + (f"_{index}" if repeat > 1 else ""))
@@ -116,11 +144,11 @@ class Expansion:
                 given = fields | Fields({"name": name, "i": arguments.values["i"]})
                 above = self._block(op, given, key, above, scope, replace(call, prefix=f"{name}_"))
             else:
-                above = self._layer(op, name, fields, key, above, call)
+                above = self._layer(op, name, fields, key, above, scope, call)
         return above
 
     def _op(self, own: Fields, key: str, call: Call) -> str:
-        fields = self._filled(own, call.arguments, call, only="op")
+        fields = self._fill(own, call.arguments, call, only="op")
         op: str | None = fields.get("op", str, "extra" if call.part == "extras" and not call.blocks else None)
         if op is None:
             siblings = [name for name in self.network.backbone if f"network.backbone.{name}" != key]
@@ -138,7 +166,7 @@ class Expansion:
             )
         return op
 
-    def _filled(self, fields: Fields, arguments: Fields, call: Call, only: str = "") -> Fields:
+    def _fill(self, fields: Fields, arguments: Fields, call: Call, only: str = "") -> Fields:
         filled = Fields()
         known = {name: value for name, value in arguments.values.items() if value is not None}
         for name, value in fields.values.items():
@@ -165,7 +193,7 @@ class Expansion:
             filled.keys[name] = arguments.keys.get(handed[1], fields.keys[name]) if handed else fields.keys[name]
         return filled
 
-    def _block(self, op: str, given: Fields, key: str, above: list[Source], scope: Scope, call: Call) -> list[Source]:
+    def _block(self, op: str, given: Fields, key: str, above: list[Wire], scope: Scope, call: Call) -> list[Wire]:
         if op in call.blocks or len(call.blocks) >= limits.NESTING:
             problem = "uses itself" if op in call.blocks else f"is nested over {limits.NESTING} deep"
             raise SsdcError(
@@ -186,7 +214,9 @@ class Expansion:
         inner = replace(call, arguments=given, blocks=(*call.blocks, op))
         return self._table(block, f"network.blocks.{op}", above, scope.new_child({"input": above}), inner)
 
-    def _layer(self, op: str, name: str, fields: Fields, key: str, above: list[Source], call: Call) -> list[Source]:
+    def _layer(
+        self, op: str, name: str, fields: Fields, key: str, above: list[Wire], scope: Scope, call: Call
+    ) -> list[Wire]:
         def locate(field: str) -> str:
             return fields.keys.get(field, f"{key}.{field}")
 
@@ -202,14 +232,17 @@ class Expansion:
         else:
             steps = {name: typed(LAYERS[op], fields.arguments(), key, locate)}
         for node_name, node_op in steps.items():
-            self.layers.append((Node(node_name, node_op, key=call.entry, part=call.part, origins=origins), above))
+            node = Node(node_name, node_op, key=call.entry, part=call.part, origins=origins)
+            named = node_op.references().items()
+            references: list[Wire] = [Reference(layer, scope, locate(field)) for field, layer in named]
+            self.layers.append(Layer(node, above, references, call.shared))
             above = [node_name]
         if max(len(self.layers), self._uses.total() // limits.NESTING) > limits.LAYERS:
             raise SsdcError("limit", f"the network has over {limits.LAYERS:,} layers", call.entry, help="repeat less")
         return above
 
 
-def _in_order(table: Table, key: str) -> list[str]:
+def _order_entries(table: Table, key: str) -> list[str]:
     """The table's live entries, each one that has `after` moved behind the entry that it names."""
     live = {name: entry for name, entry in table.items() if entry is not None}
     followers: dict[str | None, list[str]] = {}

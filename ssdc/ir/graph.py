@@ -10,13 +10,16 @@ import numpy as np
 
 from ssdc.boxes.anchors import Grid
 from ssdc.config.network import Tap
-from ssdc.ir.ops import Dims, Op, Shape
+from ssdc.ir.ops import Dims, Kind, Op, Reach, Shape, Slot
+from ssdc.size import Size
 
 INPUT = "data"
+# The two roles of a head's predictors. The graph's outputs are named after them.
+OFFSETS, LOGITS = "offsets", "logits"
 UNKNOWN = Shape(0, 0, 0)
-Part = Literal["backbone", "extras", "head"]
+
+Part = Literal["backbone", "neck", "extras", "head"]
 Weights = dict[str, np.ndarray]
-TORCH_ROLES = {"gamma": "weight", "beta": "bias", "moving_mean": "running_mean", "moving_var": "running_var"}
 
 
 @dataclass(frozen=True)
@@ -27,12 +30,15 @@ class Node:
     key: str = ""  # the config entry that made it
     part: Part = "backbone"
     origins: Mapping[str, str] = field(default_factory=dict)  # the key that sets each field
-    prefix: str = ""  # of its parameters, where that is not its name
-
+    owner: str = ""  # names its parameters, where its own name does not. Nodes with one owner share them.
+    predicts: str | None = None  # OFFSETS or LOGITS, on the last convolution of a head's branch
     # Filled in by shape inference.
     shape: Shape = UNKNOWN
-    stride: Dims = (1, 1)
-    receptive_field: Dims = (1, 1)
+    reach: Reach = field(default_factory=Reach)
+
+    @property
+    def stride(self) -> Dims:
+        return self.reach.stride
 
     def origin(self, field: str) -> str:
         return self.origins.get(field, f"{self.key}.{field}")
@@ -40,22 +46,21 @@ class Node:
 
 @dataclass(frozen=True)
 class Parameter:
-    node: Node
-    role: str
-    shape: Dims
+    name: str
+    node: Node  # one of those that use it
+    slot: Slot
 
     @property
-    def name(self) -> str:
-        return f"{self.node.prefix or self.node.name}_{self.role}"
+    def shape(self) -> Dims:
+        return self.slot.shape
 
     @property
-    def torch_role(self) -> str:
-        """What PyTorch's modules, and so timm's files, call it."""
-        return TORCH_ROLES.get(self.role, self.role)
+    def kind(self) -> Kind:
+        return self.slot.kind
 
     @property
     def is_statistic(self) -> bool:
-        return self.role.startswith("moving_")
+        return self.kind is Kind.STATISTIC
 
 
 @dataclass(frozen=True)
@@ -80,50 +85,78 @@ class Graph:
     """Passes leave a graph as it is and return another. Nodes keep their order, which a pass makes topological."""
 
     def __init__(self, nodes: Iterable[Node], outputs: Iterable[str] = (), levels: Iterable[Level] = ()) -> None:
-        self.dag: nx.DiGraph[str] = nx.DiGraph()
-        self.dag.add_nodes_from((node.name, {"node": node}) for node in nodes)
-        self.dag.add_edges_from([(source, node.name) for node in self for source in node.inputs])
+        self._nodes = {node.name: node for node in nodes}
+        self._dag: nx.DiGraph[str] | None = None
         self.outputs = tuple(outputs)
         self.levels = tuple(levels)
 
+    @property
+    def dag(self) -> "nx.DiGraph[str]":
+        """The wiring. It is built when first asked for, since most passes only walk the nodes."""
+        if self._dag is None:
+            dag = nx.DiGraph()
+            dag.add_nodes_from(self._nodes)
+            dag.add_edges_from((source, node.name) for node in self for source in node.inputs)
+            self._dag = dag
+        return self._dag
+
     def __getitem__(self, name: str) -> Node:
-        node: Node = self.dag.nodes[name]["node"]
-        return node
+        return self._nodes[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._nodes
 
     def __iter__(self) -> Iterator[Node]:
-        return (node for _, node in self.dag.nodes(data="node"))
+        return iter(self._nodes.values())
 
     def __len__(self) -> int:
-        return len(self.dag)
+        return len(self._nodes)
 
     def with_nodes(self, nodes: Iterable[Node]) -> Self:
         return type(self)(nodes, self.outputs, self.levels)
+
+    def with_levels(self, levels: Iterable[Level]) -> Self:
+        """Before there are heads, the tapped layers are the outputs."""
+        levels = list(levels)
+        return type(self)(self, [level.source for level in levels], levels)
 
     def upstream(self, names: Iterable[str]) -> set[str]:
         """These nodes and all that they depend on."""
         return {name for layer in nx.bfs_layers(self.dag.reverse(copy=False), list(names)) for name in layer}
 
+    def has_one_reader(self, node: Node) -> bool:
+        """Whether a rewrite may change this node's value, given that it mends the reader."""
+        return self.dag.out_degree(node.name) == 1 and node.name not in self.outputs
+
     def source_shape(self, node: Node) -> Shape:
         return self[node.inputs[0]].shape if node.inputs else node.shape
 
-    def parameters_of(self, node: Node) -> list[Parameter]:
-        return [Parameter(node, role, shape) for role, shape in node.op.parameters(self.source_shape(node)).items()]
+    def parameters_of(self, node: Node) -> dict[str, Parameter]:
+        """By the op's own word for each, such as `bias`."""
+        slots = node.op.parameters(self.source_shape(node))
+        return {word: Parameter(f"{node.owner or node.name}_{word}", node, slot) for word, slot in slots.items()}
 
-    def parameters(self) -> dict[str, Parameter]:
-        return {parameter.name: parameter for node in self for parameter in self.parameters_of(node)}
+    def parameters(self, nodes: Iterable[Node] | None = None) -> dict[str, Parameter]:
+        """By name, so a shared one is there once."""
+        chosen = self if nodes is None else nodes
+        return {parameter.name: parameter for node in chosen for parameter in self.parameters_of(node).values()}
 
     def parameter_count(self, nodes: Iterable[Node] | None = None) -> int:
-        parameters = (p for node in (self if nodes is None else nodes) for p in self.parameters_of(node))
-        return sum(math.prod(p.shape) for p in parameters if not p.is_statistic)
+        parameters = self.parameters(nodes).values()
+        return sum(math.prod(parameter.shape) for parameter in parameters if not parameter.is_statistic)
 
     def macs(self, nodes: Iterable[Node] | None = None) -> int:
-        """Multiply-accumulates of the convolutions, for one image."""
-        parameters = (p for node in (self if nodes is None else nodes) for p in self.parameters_of(node))
-        return sum(math.prod(p.shape) * math.prod(p.node.shape[1:]) for p in parameters if p.role == "weight")
+        """Multiply-accumulates for one image."""
+        chosen = self if nodes is None else nodes
+        return sum(node.op.macs(self.source_shape(node), node.shape) for node in chosen)
+
+    def predictors(self, role: str) -> list[Node]:
+        """Each level's convolution for OFFSETS or LOGITS."""
+        return [node for node in self if node.predicts == role]
 
     @property
-    def size(self) -> tuple[int, int]:
-        return self[INPUT].op.shape()[1:]
+    def size(self) -> Size:
+        return self[INPUT].op.shape().size
 
     def anchors(self) -> np.ndarray:
         return np.concatenate([level.grid.anchors() for level in self.levels])
@@ -134,5 +167,5 @@ class Graph:
         return per_level.repeat([level.grid.count for level in self.levels], axis=0)
 
 
-def rewired(node: Node, renamed: Mapping[str, str]) -> Node:
+def rewire(node: Node, renamed: Mapping[str, str]) -> Node:
     return replace(node, inputs=tuple(renamed.get(name, name) for name in node.inputs))

@@ -1,1 +1,1 @@
-"""Targets, mining and the multibox loss, written once for every backend."""
+"""The loss, written once for every backend: assigners make targets, and terms measure the distance from them."""

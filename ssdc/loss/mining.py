@@ -1,56 +1,82 @@
-"""Choose the anchors that enter the loss."""
+"""Choose the anchors that enter the loss. Each way gives a mask, image x anchor."""
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
-from array_api_compat import array_namespace, device, to_device
+from array_api_compat import array_namespace, device
 
 from ssdc.boxes import geometry
+from ssdc.boxes.geometry import Array
 from ssdc.boxes.suppression import ranked, suppress
 from ssdc.config.loss import MiningNms
-from ssdc.loss.codec import Codec
-from ssdc.loss.targets import LEFT_OUT, NEGATIVE, Array, Targets
+from ssdc.loss.targets import LEFT_OUT, NEGATIVE, Predicted, Targets, on_host
 
 SMALLEST_AREA = 1e-5
 
 
-def mine(conf_loss: Array, loc_loss: Array, offsets: Array, targets: Targets, codec: Codec) -> Array:
-    """A mask, image x anchor, of the positives and negatives that count."""
-    settings, xp = codec.settings, array_namespace(conf_loss)
-    if settings.mining_type == "NONE":
-        return targets.labels != LEFT_OUT
-    positives = xp.sum(targets.matches, axis=1, keepdims=True)
-    if settings.mining_type == "MAX_NEGATIVE":
-        eligible, loss, quota = targets.labels == NEGATIVE, conf_loss, xp.floor(settings.neg_pos_ratio * positives)
-    else:
-        eligible, loss = targets.labels != LEFT_OUT, conf_loss + loc_loss
-        quota = xp.full_like(positives, settings.sample_size)
-    quota = xp.astype(quota + (positives == 0) * (settings.min_negatives - quota), xp.int64)
-    if settings.nms_param and settings.nms_param.nms_threshold > 0:
-        images = zip(*map(on_host, (eligible, loss, offsets)), strict=True)
-        survivors = np.stack([_survivors(*image, codec=codec, nms=settings.nms_param) for image in images])
-        eligible = xp.asarray(survivors, device=device(loss))
-    taken = eligible & _highest(xp.where(eligible, loss, -xp.ones_like(loss)), quota)
-    return taken | (targets.labels >= 0) if settings.mining_type == "MAX_NEGATIVE" else taken
+class AnchorLosses(NamedTuple):
+    """Both are image x anchor."""
+
+    confidence: Array
+    location: Array
 
 
-def on_host(array: Array) -> np.ndarray:
-    return np.asarray(to_device(array, "cpu"))
+def take_all(losses: AnchorLosses, predicted: Predicted, targets: Targets) -> Array:
+    return targets.labels != LEFT_OUT
 
 
-def _highest(scores: Array, quota: Array) -> Array:
-    """A mask of each row's `quota` highest scores; of equal ones, the earlier. Shapes never depend on the data."""
-    xp, count = array_namespace(scores), scores.shape[1]
-    cut = xp.take_along_axis(xp.sort(scores, axis=1, stable=False), (count - quota).clip(0, count - 1), axis=1)
+def take_hard_negatives(losses: AnchorLosses, predicted: Predicted, targets: Targets) -> Array:
+    """Every positive, and a few negatives for each."""
+    quota = predicted.coder.settings.neg_pos_ratio * _count_positives(targets)
+    negatives = _take_hardest(losses.confidence, targets.labels == NEGATIVE, quota, predicted, targets)
+    return negatives | (targets.labels >= 0)
+
+
+def take_hard_examples(losses: AnchorLosses, predicted: Predicted, targets: Targets) -> Array:
+    """A fixed number of anchors, positive or not."""
+    quota = array_namespace(targets.matches).full_like(_count_positives(targets), predicted.coder.settings.sample_size)
+    return _take_hardest(losses.confidence + losses.location, targets.labels != LEFT_OUT, quota, predicted, targets)
+
+
+MINERS: dict[str, Callable[[AnchorLosses, Predicted, Targets], Array]] = {
+    "NONE": take_all,
+    "MAX_NEGATIVE": take_hard_negatives,
+    "HARD_EXAMPLE": take_hard_examples,
+}
+
+
+def mark_highest(scores: Array, quota: Array) -> Array:
+    """The `quota` highest scores along the last axis; of equal ones, the earlier. No shape depends on the data."""
+    xp, count = array_namespace(scores), scores.shape[-1]
+    ascending = xp.sort(scores, axis=-1, stable=False)
+    cut = xp.take_along_axis(ascending, (count - quota).clip(0, count - 1), axis=-1)
     above, tied = scores > cut, scores == cut
-    return above | (tied & (tied.cumsum(1) <= quota - xp.sum(above, axis=1, keepdims=True)))
+    room_for_ties = quota - xp.sum(above, axis=-1, keepdims=True)
+    return above | (tied & (tied.cumsum(-1) <= room_for_ties))
 
 
-def _survivors(
-    eligible: np.ndarray, loss: np.ndarray, offsets: np.ndarray, *, codec: Codec, nms: MiningNms
-) -> np.ndarray:
+def _count_positives(targets: Targets) -> Array:
+    return array_namespace(targets.matches).sum(targets.matches, axis=1, keepdims=True)
+
+
+def _take_hardest(loss: Array, eligible: Array, quota: Array, predicted: Predicted, targets: Targets) -> Array:
+    xp, settings = array_namespace(loss), predicted.coder.settings
+    quota = xp.where(_count_positives(targets) > 0, xp.floor(quota), xp.full_like(quota, settings.min_negatives))
+    if settings.nms_param and settings.nms_param.nms_threshold > 0:
+        boxes = predicted.boxes[:, :, 0]
+        if settings.use_prior_for_nms:
+            boxes = xp.broadcast_to(predicted.coder.anchors, boxes.shape)
+        images = zip(on_host(eligible), on_host(loss), on_host(boxes), strict=True)
+        survivors = np.stack([_find_survivors(*image, nms=settings.nms_param) for image in images])
+        eligible = xp.asarray(survivors, device=device(loss))
+    return eligible & mark_highest(xp.where(eligible, loss, -xp.ones_like(loss)), xp.astype(quota, xp.int64))
+
+
+def _find_survivors(eligible: np.ndarray, loss: np.ndarray, boxes: np.ndarray, *, nms: MiningNms) -> np.ndarray:
     rows = np.flatnonzero(eligible)
     rows = rows[ranked(loss[rows])][: nms.top_k]
-    boxes = codec.anchors[rows] if codec.settings.use_prior_for_nms else codec.decode(offsets[rows, 0], rows)
-    large = geometry.area(boxes) >= SMALLEST_AREA
-    mask = np.zeros_like(eligible)
-    mask[rows[large][suppress(boxes[large], nms.nms_threshold)]] = True
-    return mask
+    rows = rows[geometry.area(boxes[rows]) >= SMALLEST_AREA]
+    survivors = np.zeros_like(eligible)
+    survivors[rows[suppress(boxes[rows], nms.nms_threshold)]] = True
+    return survivors

@@ -1,19 +1,26 @@
-"""The multibox loss and its gradient.
+"""The whole loss and its gradient: assign, measure, mine and normalise.
 
 It is spelt in the array API, so it runs on whatever arrays a backend hands it, on that backend's device. Its gradient
 is written out too, so a backend only has to carry that back through the network.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
-from array_api_compat import array_namespace, device
+from array_api_compat import array_namespace
 
+from ssdc.boxes.anchors import Grid
+from ssdc.boxes.geometry import Array
 from ssdc.boxes.objects import Objects
+from ssdc.coder import Coder
 from ssdc.config.loss import Loss
-from ssdc.loss.codec import Codec
-from ssdc.loss.mining import mine, on_host
-from ssdc.loss.targets import Array, Targets, assign
+from ssdc.ir.graph import OFFSETS, Graph
+from ssdc.loss.assigners import ASSIGNERS
+from ssdc.loss.confidence import CONFIDENCE_TERMS
+from ssdc.loss.location import LOCATION_TERMS
+from ssdc.loss.mining import MINERS, AnchorLosses
+from ssdc.loss.targets import Predicted, Truth
 
 
 class Terms(NamedTuple):
@@ -31,66 +38,49 @@ class Gradients(NamedTuple):
 
 
 class MultiboxLoss:
-    def __init__(self, codec: Codec, classes: int) -> None:
-        self.codec = codec
-        self.settings = codec.settings
-        self._slots = self.settings.head_widths(classes)[0] // 4
+    def __init__(self, coder: Coder, grids: Sequence[Grid], slots: int = 1) -> None:
+        self.settings = coder.settings
+        self._assigner = ASSIGNERS[self.settings.assigner](coder, grids, slots)
+        self._coder = coder
 
-    def targets(self, objects: Objects, predicted: np.ndarray | None = None) -> Targets:
-        return assign(objects, self.codec, self._slots, predicted)
+    @classmethod
+    def of(cls, graph: Graph, settings: Loss) -> Self:
+        grids = [level.grid for level in graph.levels]
+        return cls(Coder.of(graph, settings), grids, slots=graph[OFFSETS].shape.width // 4)
 
-    def __call__(self, offsets: Array, logits: Array, targets: Targets) -> tuple[Terms, Gradients]:
+    def move(self, to_device: Callable[[np.ndarray], Array]) -> None:
+        """Put the anchors where the outputs will be, once and not at every step."""
+        self._coder = self._assigner.coder.move(to_device)
+
+    def prepare(self, images: Sequence[Objects]) -> Truth:
+        """The work that can be done in the loader."""
+        return Truth(images, self._assigner.prepare(images))
+
+    def __call__(self, offsets: Array, logits: Array, truth: Truth) -> tuple[Terms, Gradients]:
         settings, xp = self.settings, array_namespace(logits)
-        slots = xp.reshape(offsets, (*offsets.shape[:2], self._slots, 4))
+        predicted = Predicted(xp.reshape(offsets, (*offsets.shape[:2], -1, 4)), logits, self._coder)
+        targets = self._assigner.assign(truth, predicted)
 
-        def on_device(array: np.ndarray) -> Array:
-            return xp.asarray(array, device=device(logits))
+        by_offset, location_slope = LOCATION_TERMS[settings.loc_loss_type](predicted, targets)
+        by_offset, location_slope = xp.reshape(by_offset, offsets.shape), xp.reshape(location_slope, offsets.shape)
+        confidence, confidence_slope = CONFIDENCE_TERMS[settings.conf_loss_type](predicted, targets)
+        losses = AnchorLosses(confidence, xp.sum(by_offset, axis=2))
+        taken = xp.astype(MINERS[settings.mining_type](losses, predicted, targets), logits.dtype)
 
-        if not settings.use_prior_for_matching:
-            images = zip(targets.objects, on_host(slots), strict=True)
-            targets = Targets.join([self.targets(*image) for image in images]).moved(on_device)
-
-        unit = on_device(self.codec.variances[:, None]) if settings.encode_variance_in_target else 1
-        loc, loc_slope = location_loss((slots - targets.offsets) * targets.trained / unit, settings)
-        conf, conf_slope = confidence_loss(logits, targets.labels, settings)
-        loc_by_anchor = xp.sum(xp.reshape(loc, offsets.shape), axis=2)
-        taken = xp.astype(mine(conf, loc_by_anchor, slots, targets, self.codec), logits.dtype)
-
-        count = xp.sum(targets.matches * taken)
-        conf_weight = taken
         if settings.normalization == "EACH_TERM":
-            count = xp.sum((loc > 0) * taken[:, :, None, None]).clip(1, None)
-            conf_weight = taken * count / xp.sum(taken).clip(1, None)
-        elif settings.normalization != "VALID":
-            images_in_batch, anchors = taken.shape
-            fixed = {"FULL": images_in_batch * anchors, "BATCH_SIZE": images_in_batch, "NONE": 0}
-            count = xp.full_like(count, fixed[settings.normalization])
-        loc_weight = settings.loc_weight * taken
+            # The count is that of the offsets, so the scores are reweighted to be over their own.
+            count = xp.sum((by_offset > 0) * taken[:, :, None]).clip(1, None)
+            confidence_weight = taken * count / xp.sum(taken).clip(1, None)
+        else:
+            count, confidence_weight = self._count(xp.sum(targets.matches * taken), *taken.shape), taken
+        location_weight = settings.loc_weight * taken
 
-        total = xp.sum(conf * conf_weight + loc_by_anchor * loc_weight)
-        offsets_gradient = xp.reshape(loc_slope / unit, offsets.shape) * loc_weight[:, :, None]
-        return Terms(total, count), Gradients(offsets_gradient, conf_slope * conf_weight[:, :, None])
+        total = xp.sum(losses.confidence * confidence_weight + losses.location * location_weight)
+        gradients = Gradients(
+            location_slope * location_weight[:, :, None], confidence_slope * confidence_weight[:, :, None]
+        )
+        return Terms(total, count), gradients
 
-
-def location_loss(error: Array, settings: Loss) -> tuple[Array, Array]:
-    """The loss of each error, and its slope."""
-    slope = error if settings.loc_loss_type == "L2" else error.clip(-1, 1)
-    return slope * (error - slope / 2), slope
-
-
-def confidence_loss(logits: Array, labels: Array, settings: Loss) -> tuple[Array, Array]:
-    """Each anchor's loss, against background where its label is negative, and the slope for each logit."""
-    xp = array_namespace(logits)
-    columns = xp.astype(labels.clip(0, None), xp.int64)[..., None]
-    wanted = columns == xp.arange(logits.shape[-1], device=device(logits))
-    if settings.conf_loss_type == "SOFTMAX":
-        shifted = logits - xp.max(logits, axis=-1, keepdims=True)
-        odds = xp.exp(shifted)
-        total = xp.sum(odds, axis=-1, keepdims=True)
-        loss = (xp.log(total) - xp.take_along_axis(shifted, columns, axis=-1))[..., 0]
-        return loss, odds / total - xp.astype(wanted, logits.dtype)
-    if not settings.has_background:
-        wanted &= labels[..., None] >= 0
-    truth = xp.astype(wanted, logits.dtype)
-    softplus = xp.logaddexp(logits, xp.zeros_like(logits))
-    return xp.sum(softplus - truth * logits, axis=-1), xp.exp(logits - softplus) - truth
+    def _count(self, positives: Array, images: int, anchors: int) -> Array:
+        counts = {"VALID": positives, "FULL": images * anchors, "BATCH_SIZE": images, "NONE": 0}
+        return array_namespace(positives).zeros_like(positives) + counts[self.settings.normalization]

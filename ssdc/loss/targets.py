@@ -1,70 +1,56 @@
-"""Turn an image's objects into what each anchor should predict."""
+"""What passes between the loader, an assigner and the loss terms."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from array_api_compat import to_device
 
-from ssdc.boxes import geometry
-from ssdc.boxes.matching import IGNORED, UNMATCHED, match
+from ssdc.boxes.geometry import Array
 from ssdc.boxes.objects import Objects
-from ssdc.loss.codec import Codec
+from ssdc.coder import ACTIVATIONS, EVERY_SLOT, Coder
 
-Array = Any  # NumPy's, or a backend's own on its device
 NEGATIVE, LEFT_OUT = -1, -2
 
 
-@dataclass(frozen=True)
-class Targets:
-    """For a batch. A slot is one predicted box: an anchor has one, or one per class."""
+class Targets(NamedTuple):
+    """What each anchor of a batch should predict. A slot is one predicted box: an anchor has one, or one per class."""
 
     labels: Array  # image x anchor: the score column of a positive, else NEGATIVE or LEFT_OUT
     offsets: Array  # image x anchor x slot x 4
     trained: Array  # like `offsets`: whether each number enters the loss
     matches: Array  # image x anchor: how many slots have an object
+
+
+@dataclass(frozen=True)
+class Truth:
+    """A batch's objects, and the arrays that its assigner has made of them in the loader."""
+
     objects: Sequence[Objects]
+    arrays: Any  # a named tuple
 
-    @classmethod
-    def join(cls, parts: Sequence[Self]) -> Self:
-        labels, offsets, trained, matches = map(np.concatenate, zip(*(part._arrays() for part in parts), strict=True))
-        return cls(labels, offsets, trained, matches, [objects for part in parts for objects in part.objects])
-
-    def moved(self, move: Callable[[Array], Array]) -> Self:
-        labels, offsets, trained, matches = map(move, self._arrays())
-        return type(self)(labels, offsets, trained, matches, self.objects)
-
-    def _arrays(self) -> tuple[Array, ...]:
-        return self.labels, self.offsets, self.trained, self.matches
+    def move(self, to_device: Callable[[np.ndarray], Array]) -> Self:
+        return type(self)(self.objects, type(self.arrays)(*map(to_device, self.arrays)))
 
 
-def assign(objects: Objects, codec: Codec, slots: int, predicted: np.ndarray | None = None) -> Targets:
-    """The targets of one image. `predicted` offsets, anchor x slot x 4, stand in for the anchors in matching."""
-    settings, count = codec.settings, len(codec.anchors)
-    crowds = objects.crowd & settings.ignore_crowds
-    taught = objects[~crowds & (~(objects.difficult | objects.crowd) | settings.use_difficult_gt)]
-    columns = taught.classes + settings.has_background
-    threshold = settings.overlap_threshold if settings.match_type == "PER_PREDICTION" else None
+@dataclass(frozen=True)
+class Predicted:
+    """A batch's outputs, with a coder on their device."""
 
-    labels = np.full(count, NEGATIVE, np.int32)
-    offsets = np.zeros((count, slots, 4), np.float32)
-    trained = np.zeros((count, slots, 4), bool)
-    matches = np.zeros(count, np.float32)
-    left_out = geometry.cover(codec.anchors, objects.boxes[crowds]).max(axis=1) > 0.5 if crowds.any() else False
+    offsets: Array  # image x anchor x slot x 4
+    logits: Array  # image x anchor x column
+    coder: Coder
 
-    if predicted is None or slots == 1:
-        rounds = [(codec.anchors if predicted is None else codec.decode(predicted[:, 0]), np.arange(len(taught)))]
-    else:
-        rounds = [(codec.decode(predicted[:, c]), np.flatnonzero(columns == c)) for c in np.unique(columns)]
-    for candidates, members in rounds:
-        boxes = taught.boxes[members].astype(candidates.dtype)
-        index, overlap = match(candidates, boxes, threshold, settings.ignore_cross_boundary_bbox)
-        rows = np.flatnonzero(index > UNMATCHED)
-        labels[rows] = columns[members][index[rows]]
-        slot = labels[rows] if slots > 1 else 0
-        offsets[rows, slot] = codec.encode(boxes[index[rows]], rows)
-        trained[rows, slot] = (candidates[rows] >= 0) & (candidates[rows] <= 1) if settings.bp_inside else True
-        matches[rows] += 1
-        left_out |= (index == IGNORED) | ((overlap >= settings.neg_overlap) & (settings.mining_type == "MAX_NEGATIVE"))
-    labels[left_out & (labels == NEGATIVE)] = LEFT_OUT
-    return Targets(labels[None], offsets[None], trained[None], matches[None], [objects])
+    @cached_property
+    def boxes(self) -> Array:
+        return self.coder.decode(self.offsets, EVERY_SLOT)
+
+    @cached_property
+    def scores(self) -> Array:
+        return ACTIVATIONS[self.coder.settings.activation](self.logits, axis=-1)
+
+
+def on_host(array: Array) -> np.ndarray:
+    return np.asarray(to_device(array, "cpu"))

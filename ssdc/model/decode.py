@@ -4,28 +4,19 @@ import numpy as np
 
 from ssdc.boxes.objects import Found
 from ssdc.boxes.suppression import ranked, suppress
+from ssdc.coder import Coder
 from ssdc.config.settings import Detect, cap
-from ssdc.loss.codec import Codec
 
 
-def probabilities(logits: np.ndarray, conf_loss_type: str) -> np.ndarray:
-    """Class x anchor, since NumPy is much quicker along the longer axis."""
-    logits = np.ascontiguousarray(logits.T)
-    if conf_loss_type == "LOGISTIC":
-        return np.asarray(0.5 + 0.5 * np.tanh(logits / 2))
-    odds = np.exp(logits - logits.max(axis=0))
-    return np.asarray(odds / odds.sum(axis=0))
-
-
-def detections(offsets: np.ndarray, scores: np.ndarray, codec: Codec, settings: Detect) -> tuple[Found, bool]:
+def detections(offsets: np.ndarray, scores: np.ndarray, coder: Coder, settings: Detect) -> tuple[Found, bool]:
     """Detections by falling score, in fractions of the input, and whether a cap cut any off.
 
     Only the candidates that pass the threshold are decoded.
     """
-    first_class = int(codec.settings.has_background)
+    first_class = int(coder.settings.has_background)
     rows, classes, capped = _candidates(scores[first_class:], settings)
-    slot = 0 if codec.settings.share_location else classes + first_class
-    boxes = codec.decode(offsets.reshape(len(offsets), -1, 4)[rows, slot], rows)
+    slot = 0 if coder.settings.share_location else classes + first_class
+    boxes = coder.decode(offsets.reshape(len(offsets), -1, 4)[rows, slot], rows)
     found = Found(boxes.clip(0, 1) if settings.clip else boxes, classes, scores[classes + first_class, rows])
 
     rivalry = np.zeros_like(classes) if settings.force_suppress else classes

@@ -14,6 +14,7 @@ import numpy as np
 from ssdc.backends.choose import Chosen
 from ssdc.backends.protocol import Predictor
 from ssdc.boxes.objects import Found
+from ssdc.coder import Coder
 from ssdc.config.settings import Settings
 from ssdc.data import images
 from ssdc.data.augment.transform import Decode, Transform
@@ -22,7 +23,6 @@ from ssdc.data.loader import worker_count
 from ssdc.data.prefetch import prefetch
 from ssdc.data.records import Box, Picture, Record
 from ssdc.diagnostics import SsdcError
-from ssdc.loss.codec import Codec
 from ssdc.model import decode
 from ssdc.model.file import CategoryIds, Model
 from ssdc.passes.optimize import for_inference
@@ -81,7 +81,7 @@ class Detector:
         settings = model.settings
         graph, weights = for_inference(model.graph, model.weights, settings.input)
         predict = chosen.backend.predictor(graph, weights, chosen.devices[0])
-        finish = make_finish(Codec.of(graph, settings.loss), settings)
+        finish = make_finish(Coder.of(graph, settings.loss), settings)
         return cls(settings, model.classes, chosen.name, predict, finish, model.category_ids)
 
     def __call__(self, image: str | PathLike[str] | np.ndarray, threshold: float = SHOWN_THRESHOLD) -> list[Detection]:
@@ -131,10 +131,10 @@ class Detector:
         )
 
 
-def make_finish(codec: Codec, settings: Settings) -> Finish:
+def make_finish(coder: Coder, settings: Settings) -> Finish:
     def finish(outputs: list[np.ndarray], threshold: float) -> tuple[Found, bool]:
         offsets, logits = outputs
-        scores = decode.probabilities(logits, settings.loss.conf_loss_type)
-        return decode.detections(offsets, scores, codec, replace(settings.detect, confidence_threshold=threshold))
+        scores = coder.scores(logits)
+        return decode.detections(offsets, scores, coder, replace(settings.detect, confidence_threshold=threshold))
 
     return finish

@@ -9,12 +9,12 @@ from ssdc import files, host
 from ssdc.backends.choose import choose
 from ssdc.backends.onnx.runtime import RUNTIMES, choose_runtime
 from ssdc.boxes.objects import Found
+from ssdc.coder import Coder
 from ssdc.config import limits
 from ssdc.config.load import Request, stored
 from ssdc.config.settings import Settings
 from ssdc.data.dataset import pinned
 from ssdc.diagnostics import SsdcError, first_line
-from ssdc.loss.codec import Codec
 from ssdc.model import file
 from ssdc.model.detector import Detector, make_finish
 from ssdc.model.file import Model
@@ -76,8 +76,8 @@ def onnx_detector(content: bytes, raw: bool, settings: Settings, classes: list[s
     predict = RUNTIMES[runtime](content, host.thread_count(settings.threads))
     if not raw:
         return Detector(settings, classes, runtime, predict, _read_rows)
-    codec = Codec.of(compile_network(settings, check=False).graph, settings.loss)
-    return Detector(settings, classes, runtime, predict, make_finish(codec, settings))
+    coder = Coder.of(compile_network(settings, check=False).graph, settings.loss)
+    return Detector(settings, classes, runtime, predict, make_finish(coder, settings))
 
 
 def _read_rows(outputs: list[np.ndarray], threshold: float) -> tuple[Found, bool]:

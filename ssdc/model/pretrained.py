@@ -79,7 +79,7 @@ def _tensor(parameter: Parameter, rules: dict[str, Rule], file: Any, source: str
             break
     else:
         raise error(f"no pretrained rule covers the layer `{parameter.node.name}`")
-    name, names = f"{module}.{parameter.torch_role}", file.keys()
+    name, names = f"{module}.{parameter.slot.torch_name}", file.keys()
     if name not in names:
         close = ", ".join(nearest(name, names))
         raise error(f"{source} has no `{name}` for `{parameter.name}`", f"it has {close}" if close else "")

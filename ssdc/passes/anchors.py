@@ -8,10 +8,11 @@ import numpy as np
 
 from ssdc.boxes.anchors import Grid, Priors
 from ssdc.config import limits
-from ssdc.config.network import ANCHOR_FORMS, Network, Tap
+from ssdc.config.network import ANCHOR_FORMS, NetworkFile, Tap
 from ssdc.config.schema import Positive, convert, spell
 from ssdc.diagnostics import SsdcError
 from ssdc.ir.graph import Graph, Level
+from ssdc.size import Size
 
 SIZE_RANGE_START = 0.1
 CAFFE_VARIANCE = (0.1, 0.1, 0.1, 0.1)
@@ -20,7 +21,7 @@ CAFFE_VARIANCE = (0.1, 0.1, 0.1, 0.1)
 def sort_levels(graph: Graph) -> Graph:
     """Largest map first, and ties in layer order."""
     position = {node.name: index for index, node in enumerate(graph)}
-    levels = sorted(graph.levels, key=lambda level: (-math.prod(graph[level.source].shape[1:]), position[level.source]))
+    levels = sorted(graph.levels, key=lambda level: (-graph[level.source].shape.size.area, position[level.source]))
     return Graph(graph, graph.outputs, levels)
 
 
@@ -28,7 +29,11 @@ def has_head(tap: Tap) -> bool:
     return not tap.optional or tap.boxes is not None
 
 
-def place_anchors(graph: Graph, network: Network) -> Graph:
+def drop_idle_taps(graph: Graph) -> Graph:
+    return graph.with_levels(level for level in graph.levels if has_head(level.tap))
+
+
+def place_anchors(graph: Graph, network: NetworkFile) -> Graph:
     levels = _with_size_range(list(graph.levels), network.tap_defaults.get("size_range"))
     levels = [replace(level, grid=grid_of(level, graph)) for level in levels]
     for level in levels:
@@ -42,16 +47,21 @@ def place_anchors(graph: Graph, network: Network) -> Graph:
 
 
 def grid_of(level: Level, graph: Graph) -> Grid:
-    tap, cells = level.tap, graph[level.source].shape[1:]
-    image = (tap.img_h or tap.img_size or graph.size[0], tap.img_w or tap.img_size or graph.size[1])
-    step = (tap.step_h or tap.step or image[0] / cells[0], tap.step_w or tap.step or image[1] / cells[1])
+    tap, node = level.tap, graph[level.source]
+    cells = node.shape.size
+    image = Size(tap.img_h or tap.img_size or graph.size.height, tap.img_w or tap.img_size or graph.size.width)
+    # Stepping by the stride makes a cell mean the same at any input size.
+    usual = node.stride if tap.span else (image.height / cells.height, image.width / cells.width)
+    step = (tap.step_h or tap.step or usual[0], tap.step_w or tap.step or usual[1])
     if tap.sizes and image != graph.size:  # such sizes are fractions of the real input, so only the steps scale
-        step, image = (step[0] * graph.size[0] / image[0], step[1] * graph.size[1] / image[1]), graph.size
+        step, image = (step[0] * graph.size.height / image.height, step[1] * graph.size.width / image.width), graph.size
     variance = tap.variance or (CAFFE_VARIANCE if tap.min_size else Grid.variance)
-    return Grid(_priors(tap, level.key, image[0]), cells, image, step, tap.offset, tap.clip, variance)
+    return Grid(
+        _priors(tap, level.key, image.height, max(node.stride)), cells, image, step, tap.offset, tap.clip, variance
+    )
 
 
-def _priors(tap: Tap, key: str, height: int) -> tuple[Priors, ...]:
+def _priors(tap: Tap, key: str, height: int, stride: int) -> tuple[Priors, ...]:
     given = [form for form in ANCHOR_FORMS if getattr(tap, form) is not None]
     if len(given) > 1:
         message = f"a tap gives its anchors in one form, and this one has {' and '.join(given)}"
@@ -61,13 +71,15 @@ def _priors(tap: Tap, key: str, height: int) -> tuple[Priors, ...]:
         raise SsdcError("two-forms", f"`{caffe_only[0]}` goes with `min_size`", where, help=f"set {where}=null")
     if tap.sizes:
         return (Priors(tuple(size * height for size in tap.sizes), tap.ratios),)
+    if tap.span:
+        return (Priors((tap.span * stride,), (1.0,)),)
     if tap.boxes:
         return tuple(Priors((math.sqrt(w * h),), (w / h,)) for w, h in tap.boxes)
     if tap.min_size:
         return _caffe_priors(tap, tap.min_size, key)
     raise SsdcError(
         "no-sizes",
-        "this tap has no `sizes`, `min_size` or `boxes`",
+        "this tap has no `sizes`, `min_size`, `boxes` or `span`",
         key,
         help=f"set {key}.sizes=[0.2,0.3] or size all such taps with network.tap_defaults.size_range=[0.2,0.9]",
     )

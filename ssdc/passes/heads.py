@@ -1,35 +1,114 @@
-"""Attach the multibox heads, under mxnet-ssd's names."""
+"""Give each level its head, and gather the heads' predictions into the graph's two outputs."""
 
-from ssdc.ir.build import name_clash
-from ssdc.ir.graph import Graph, Node
-from ssdc.ir.ops import Conv, L2Norm, Op, Relu, Rows
+from collections.abc import Mapping
+from dataclasses import replace
 
-OFFSETS, LOGITS = "offsets", "logits"
+from ssdc.config.network import NetworkFile, Table
+from ssdc.diagnostics import SsdcError
+from ssdc.ir.build import add_layers, add_node, find_ends, name_clash
+from ssdc.ir.expand import Expansion, Layer
+from ssdc.ir.graph import LOGITS, OFFSETS, Graph, Level, Node
+from ssdc.ir.ops import BatchNorm, Conv, L2Norm, Op, Relu, Rows
+from ssdc.passes.structure import sort
+
+# A 3x3 convolution for each role, under mxnet-ssd's names.
+SSD_HEAD: Table = {
+    OFFSETS: {"op": "conv", "name": "<name>_loc_pred_conv", "filters": "<offsets>", "kernel": 3, "pad": 1},
+    LOGITS: {
+        "op": "conv",
+        "name": "<name>_cls_pred_conv",
+        "filters": "<logits>",
+        "kernel": 3,
+        "pad": 1,
+        "from": "input",
+    },
+}
+SHARED_OWNER = "head"
 
 
-def attach_heads(graph: Graph, offsets_per_anchor: int, scores_per_anchor: int) -> Graph:
+def attach_heads(graph: Graph, network: NetworkFile, widths: Mapping[str, int]) -> Graph:
+    """`widths` gives the numbers that each role predicts for one anchor."""
     nodes = {node.name: node for node in graph}
-
-    def add(name: str, op: Op, inputs: list[str], key: str, prefix: str = "") -> str:
-        node = Node(name, op, tuple(inputs), key, "head", prefix=prefix)
-        if name in nodes:
-            raise name_clash(*((node, nodes[name]) if key != "network.taps" else (nodes[name], node)))
-        nodes[name] = node
-        return name
-
-    def conv(filters: int) -> Conv:
-        return Conv(filters=filters, kernel=(3, 3), pad=(1, 1))
-
-    offsets, logits = [], []
+    expansion = Expansion(network)
+    predictors: dict[str, list[str]] = {role: [] for role in widths}
     for level in graph.levels:
-        name, tap, source, key = level.name, level.tap, level.source, level.key
-        if tap.normalize:
-            source = add(f"{name}_norm", L2Norm(tap.normalize, tap.fix_scale), [source], key, prefix=name)
-        if tap.interm_layer:
-            source = add(f"{name}_inter_conv", conv(tap.interm_layer), [source], key)
-            source = add(f"{name}_inter_relu", Relu(), [source], key)
-        offsets.append(add(f"{name}_loc_pred_conv", conv(level.grid.per_cell * offsets_per_anchor), [source], key))
-        logits.append(add(f"{name}_cls_pred_conv", conv(level.grid.per_cell * scores_per_anchor), [source], key))
-    add(OFFSETS, Rows(offsets_per_anchor), offsets, "network.taps")
-    add(LOGITS, Rows(scores_per_anchor), logits, "network.taps")
-    return Graph(nodes.values(), [OFFSETS, LOGITS], graph.levels)
+        for role, name in _add_head(nodes, level, expansion, widths).items():
+            predictors[role].append(name)
+    for role, names in predictors.items():
+        output = Node(role, Rows(widths[role]), tuple(names), "network.taps", "head")
+        if role in nodes:
+            raise name_clash(nodes[role], output)
+        nodes[role] = output
+    return sort(Graph(nodes.values(), widths, graph.levels))
+
+
+def shares_predictors(graph: Graph) -> bool:
+    """If so, every level needs as many anchors a cell."""
+    return any(node.predicts and node.owner for node in graph)
+
+
+def check_heads(graph: Graph) -> Graph:
+    """A head may be any layers, as long as it predicts for each anchor, and its shared weights fit every level."""
+    for role in (OFFSETS, LOGITS):
+        for level, predictor in zip(graph.levels, graph.predictors(role), strict=True):
+            wanted = graph[level.source].shape._replace(channels=level.grid.per_cell * graph[role].shape.width)
+            if predictor.shape != wanted:
+                raise SsdcError(
+                    "head",
+                    f"on `{level.entry}`, the {role} have the shape {predictor.shape}, where the anchors need {wanted}",
+                    f"network.head.{role}",
+                    help=f"end it with filters: <{role}>, and keep the map's size with a stride of 1 and padding",
+                )
+    first_uses = {}
+    for node in (node for node in graph if node.part == "head"):
+        for parameter in graph.parameters_of(node).values():
+            first = first_uses.setdefault(parameter.name, parameter)
+            if first.shape != parameter.shape:
+                raise SsdcError(
+                    "head",
+                    f"the levels cannot share `{parameter.name}`",
+                    node.key,
+                    shown=[f"{use.node.name}: {use.shape}" for use in (first, parameter)],
+                    help="give all levels as many channels and anchors, or leave out `shared` in network.head",
+                )
+    return graph
+
+
+def _add_head(nodes: dict[str, Node], level: Level, expansion: Expansion, widths: Mapping[str, int]) -> dict[str, str]:
+    """Returns the name of each role's predictor."""
+    source = _add_tap_layers(nodes, level)
+    filters = {role: level.grid.per_cell * width for role, width in widths.items()}
+    start = len(expansion.layers)
+    scope = expansion.expand_head(expansion.network.head or SSD_HEAD, source, level.name, filters)
+    add_layers(nodes, [_place_on_level(layer, level) for layer in expansion.layers[start:]])
+    ends = find_ends(scope, nodes)
+    for role in widths:
+        if role not in ends or not isinstance(nodes[ends[role]].op, Conv):
+            key = f"network.head.{role}"
+            remedy = f"for example, '{key}={{op:conv,filters:\"<{role}>\",kernel:1}}'"
+            raise SsdcError("head", f"a head needs an entry `{role}` that ends in a conv", key, help=remedy)
+        nodes[ends[role]] = replace(nodes[ends[role]], predicts=role)
+    return {role: ends[role] for role in widths}
+
+
+def _add_tap_layers(nodes: dict[str, Node], level: Level) -> str:
+    """What a tap itself puts before the head. Returns the layer that the head reads."""
+    steps: list[tuple[str, Op, str]] = []
+    if level.tap.normalize:
+        steps.append(("norm", L2Norm(level.tap.normalize, level.tap.fix_scale), level.name))
+    if level.tap.interm_layer:
+        steps.append(("inter_conv", Conv(filters=level.tap.interm_layer, kernel=(3, 3), pad=(1, 1)), ""))
+        steps.append(("inter_relu", Relu(), ""))
+    source = level.source
+    for suffix, op, owner in steps:
+        add_node(nodes, node := Node(f"{level.name}_{suffix}", op, (source,), level.key, "head", owner=owner))
+        source = node.name
+    return source
+
+
+def _place_on_level(layer: Layer, level: Level) -> Layer:
+    """Batch norm is never shared, since each level's maps have statistics of their own."""
+    node = replace(layer.node, key=level.key)
+    if layer.shared and not isinstance(node.op, BatchNorm):
+        node = replace(node, owner=f"{SHARED_OWNER}_{node.name.removeprefix(f'{level.name}_')}")
+    return layer._replace(node=node)

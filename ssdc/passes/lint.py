@@ -3,15 +3,16 @@
 import itertools
 import logging
 
-from ssdc.config.network import Network
+from ssdc.config.network import NetworkFile
 from ssdc.config.schema import spell
 from ssdc.ir.graph import Graph
+from ssdc.ir.ops import Convolution
 
 log = logging.getLogger(__name__)
 MOST_UNUSED = 1 / 3
 
 
-def lint(graph: Graph, whole: Graph, network: Network) -> None:
+def lint(graph: Graph, whole: Graph, network: NetworkFile) -> None:
     """`whole` is the graph as it was written, with every layer and every optional tap."""
     taps = [(level, graph[level.source]) for level in graph.levels if graph[level.source].part == "backbone"]
     for (first, a), (second, b) in itertools.pairwise(taps):
@@ -22,7 +23,7 @@ def lint(graph: Graph, whole: Graph, network: Network) -> None:
                 second.key,
                 a.stride[0],
             )
-    weighted = [node for node in whole if node.part == "backbone" and node.op.kind in ("conv", "depthwise")]
+    weighted = [node for node in whole if node.part == "backbone" and isinstance(node.op, Convolution)]
     # A block may hold layers that only some of its uses read; those lead nowhere and do not count.
     built = whole.upstream([next(node.name for node in reversed(list(whole)) if node.part == "backbone")])
     tapped = whole.upstream(whole.outputs)

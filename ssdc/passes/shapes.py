@@ -18,25 +18,21 @@ def infer_shapes(graph: Graph) -> Graph:
     done: dict[str, Node] = {}
     for node in graph:
         sources = [done[name] for name in node.inputs]
+        shapes = [source.shape for source in sources]
         try:
-            shape = node.op.shape(*(source.shape for source in sources))
+            shape = node.op.shape(*shapes)
         except ShapeError as error:
             raise _explain(error, node, done) from None
-        stride, field = (1, 1), (1, 1)
-        if sources:
-            extent, step = node.op.window(sources[0].shape)
-            before = sources[0].stride
-            seen = [max(source.receptive_field[axis] for source in sources) for axis in (0, 1)]
-            stride = (before[0] * step[0], before[1] * step[1])
-            field = (seen[0] + (extent[0] - 1) * before[0], seen[1] + (extent[1] - 1) * before[1])
-        done[node.name] = replace(node, shape=shape, stride=stride, receptive_field=field)
+        reach = node.op.reach(shapes, [source.reach for source in sources])
+        unchanged = (shape, reach) == (node.shape, node.reach)
+        done[node.name] = node if unchanged else replace(node, shape=shape, reach=reach)
     return graph.with_nodes(done.values())
 
 
 def _explain(error: ShapeError, node: Node, done: dict[str, Node]) -> SsdcError:
     sources = [done[name] for name in node.inputs]
     if error.code == "kernel-too-large":
-        sides = [min(earlier.shape[1:]) for earlier in _chain(sources[0], done)]
+        sides = [min(earlier.shape.size) for earlier in _chain(sources[0], done)]
         shrinking = " > ".join(map(str, list(dict.fromkeys(sides))[-5:]))
         entry = node.key.rpartition(".")[2]
         collapse = Collapse(
@@ -58,7 +54,7 @@ def _explain(error: ShapeError, node: Node, done: dict[str, Node]) -> SsdcError:
 
 
 def _mismatch_fix(node: Node, sources: list[Node], done: dict[str, Node]) -> str:
-    if len(sources) == 2 and sources[0].shape[1:] == sources[1].shape[1:]:
+    if len(sources) == 2 and sources[0].shape.size == sources[1].shape.size:
         for source, other in (sources, sources[::-1]):
             conv = next((n for n in reversed(_chain(source, done)) if isinstance(n.op, Conv)), None)
             if conv and conv.key == node.key and conv.shape.channels == source.shape.channels:

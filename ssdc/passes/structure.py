@@ -1,15 +1,20 @@
 """Passes over the wiring alone."""
 
+from dataclasses import replace
+
 import networkx as nx
 
-from ssdc.config.network import Network
+from ssdc.config.network import NetworkFile
 from ssdc.diagnostics import SsdcError
 from ssdc.ir.graph import Graph
+from ssdc.ir.ops import Resize
 
 
 def sort(graph: Graph) -> Graph:
     """Put each node after its inputs, and otherwise in the order of the file."""
     position = {node.name: index for index, node in enumerate(graph)}
+    if all(position[source] < position[node.name] for node in graph for source in node.inputs):
+        return graph
     try:
         return graph.with_nodes([graph[name] for name in nx.lexicographical_topological_sort(graph.dag, position.get)])
     except nx.NetworkXUnfeasible:
@@ -25,10 +30,10 @@ def sort(graph: Graph) -> Graph:
     )
 
 
-def check_extras_are_used(graph: Graph, network: Network, ends: dict[str, str]) -> None:
+def check_extras_are_used(graph: Graph, network: NetworkFile, ends: dict[str, str]) -> None:
     """An extra may be left over by a removed tap, but one that never had a tap is a mistake."""
     removed = [ends.get(entry, entry) for entry, tap in network.taps.items() if tap is None]
-    used = graph.upstream([*graph.outputs, *(name for name in removed if name in graph.dag)])
+    used = graph.upstream([*graph.outputs, *(name for name in removed if name in graph)])
     for entry, extra in network.extras.items():
         if extra is not None and ends[entry] not in used:
             raise SsdcError(
@@ -39,6 +44,29 @@ def check_extras_are_used(graph: Graph, network: Network, ends: dict[str, str]) 
             )
 
 
+def drop_optional_paths(graph: Graph) -> Graph:
+    """Take an optional resize out of its join if it alone needs some of the backbone.
+
+    So a pyramid whose coarsest level has no head starts one level down, and the backbone ends sooner.
+    """
+    optional = {node.name for node in graph if isinstance(node.op, Resize) and node.op.optional}
+    if not optional:
+        return graph
+    bare = _without_inputs(graph, optional)
+    needed = bare.upstream(graph.outputs)
+    spared = {node.name for node in graph if node.part == "backbone"} - needed
+    return _without_inputs(graph, {name for name in optional if bare.upstream([name]) & spared})
+
+
 def drop_unused(graph: Graph) -> Graph:
     used = graph.upstream(graph.outputs)
-    return graph.with_nodes(node for node in graph if node.name in used)
+    return graph if len(used) == len(graph) else graph.with_nodes(node for node in graph if node.name in used)
+
+
+def _without_inputs(graph: Graph, names: set[str]) -> Graph:
+    """Only a join can do without an input, and never without all of them."""
+    nodes = []
+    for node in graph:
+        rest = tuple(source for source in node.inputs if source not in names)
+        nodes.append(replace(node, inputs=rest) if node.op.joins and rest else node)
+    return graph.with_nodes(nodes)

@@ -5,16 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from ssdc.config.load import presets_with_weights
+from ssdc.config.network import Input
 from ssdc.config.settings import Settings
 from ssdc.data import dataset as datasets
 from ssdc.data.augment.transform import Transform
 from ssdc.data.records import Dataset
 from ssdc.diagnostics import SsdcError, listing
 from ssdc.model.file import Model
-from ssdc.passes import fit
-from ssdc.passes.pipeline import POOR_COVERAGE, Compiled, compile_network, fit_network
-from ssdc.prepare.defaults import settled, with_augmentation
+from ssdc.passes.pipeline import Compiled, compile_network
+from ssdc.prepare.anchors import fit_network
+from ssdc.prepare.carrying import keeps_backbone
+from ssdc.prepare.defaults import settle_augmentation, settle_training
 from ssdc.prepare.weights import starting_weights
 
 log = logging.getLogger(__name__)
@@ -29,42 +30,41 @@ def training_boxes(settings: Settings, dataset: Dataset) -> np.ndarray:
     return np.concatenate(Transform(settings).boxes(dataset.splits["train"].records))
 
 
-def compile_for(settings: Settings, dataset: Dataset) -> Compiled:
+def compile_for(settings: Settings, dataset: Dataset, earlier: Model | None = None) -> Compiled:
     """Compile with the dataset's classes and, if the network asks for it, anchors fitted to its training boxes."""
     if settings.num_classes not in (None, len(dataset.classes)):
         message = f"the data has {len(dataset.classes)} classes, not {settings.num_classes}: {listing(dataset.classes)}"
         raise SsdcError("conflict", message, "num_classes", help="set num_classes=null, and it follows from the data")
     settings = replace(settings, num_classes=len(dataset.classes), dataset=datasets.pinned(settings.dataset))
-    settings = with_augmentation(settings, dataset)
+    settings = settle_augmentation(settings, dataset)
     if settings.network.fit_anchors:
-        augmented = Transform(settings).sample_boxes(dataset.splits["train"].records)
-        settings = fit_network(settings, training_boxes(settings, dataset), augmented)
+        trained = earlier is not None and _has_anchors_of(earlier, settings)
+        augmented = Transform(settings).sample_boxes(dataset)
+        settings = fit_network(settings, training_boxes(settings, dataset), augmented, trained)
     return compile_network(settings)
 
 
 def first_model(settings: Settings, dataset: Dataset, earlier: Model | None, devices: int = 1) -> Model:
     network = settings.network
-    if earlier:
-        settings = _fine_tuning(settings, dataset, earlier)
-    elif network.pretrained:
-        settings = replace(settings, input=network.pretrained.input)
-    else:
-        better = " or ".join(f"network={name}" for name in presets_with_weights()[:2])
-        log.info(
-            "%s has no pretrained weights, so it starts from nothing; on photographs %s learns far sooner",
-            network.name,
-            better,
-        )
-    compiled = compile_for(settled(settings, dataset, bool(earlier or network.pretrained), devices), dataset)
+    if not (earlier or network.pretrained):
+        advice = "on photographs, a preset that has them learns far sooner"
+        log.info("%s has no pretrained weights, so it starts from nothing; %s", network.name, advice)
+    settings = replace(settings, input=_choose_normalisation(settings, earlier))
+    settings = settle_training(settings, dataset, bool(earlier or network.pretrained), devices)
+    compiled = compile_for(settings, dataset, earlier)
     weights = starting_weights(compiled.graph, compiled.settings, dataset.classes, earlier)
     return Model(compiled.settings, dataset.classes, compiled.graph, weights)
 
 
-def _fine_tuning(settings: Settings, dataset: Dataset, earlier: Model) -> Settings:
-    """Fitted anchors are kept, with their heads, unless they suit the new boxes badly."""
-    settings = replace(settings, input=earlier.settings.input)
-    if settings.network == earlier.settings.network and all(level.tap.boxes for level in earlier.graph.levels):
-        levels = compile_network(settings, check=False).graph.levels
-        if fit.covered(levels, training_boxes(settings, dataset)).mean() < POOR_COVERAGE:
-            return replace(settings, network=replace(settings.network, fit_anchors=True))
-    return settings
+def _choose_normalisation(settings: Settings, earlier: Model | None) -> Input:
+    """It belongs to the weights that read the image."""
+    if earlier and keeps_backbone(earlier, compile_network(settings, check=False).graph, settings):
+        return earlier.settings.input
+    return settings.network.pretrained.input if settings.network.pretrained else settings.input
+
+
+def _has_anchors_of(earlier: Model, settings: Settings) -> bool:
+    """Whether the network's anchors are those that were fitted for the earlier model."""
+    levels = compile_network(settings, check=False).graph.levels
+    theirs = {level.name: level.tap.boxes for level in earlier.graph.levels}
+    return all(level.tap.boxes for level in levels) and any(theirs.get(each.name) == each.tap.boxes for each in levels)

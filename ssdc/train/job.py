@@ -10,7 +10,7 @@ from typing import Any
 from ssdc import runs
 from ssdc.backends.choose import Chosen, choose
 from ssdc.config.load import Request
-from ssdc.config.settings import Settings
+from ssdc.config.settings import Settings, Settled
 from ssdc.data.dataset import warn_of_problems
 from ssdc.data.records import Dataset
 from ssdc.diagnostics import RunError, SsdcError, count, listing
@@ -64,7 +64,7 @@ def train(request: Request, started: float) -> Run:
             _summarise(dataset)
         devices = max(team.size, len(chosen.devices))
         model, done = _load_or_make_model(settings, dataset, earlier, devices)
-        check_batch(model.settings.train, devices)
+        check_batch(Settled.of(model.settings).train, devices)
         train_by = _in_children if chosen.name == "torch" and len(team.devices) > 1 else _in_this_process
         try:
             folder, history = train_by(Start(model, done, dataset, chosen, team), started)
@@ -135,7 +135,7 @@ def _summarise(dataset: Dataset) -> None:
 
 
 def _announce(model: Model, chosen: Chosen, folder: Path, done: Progress) -> None:
-    settings, graph = model.settings, model.graph
+    settings, graph = Settled.of(model.settings), model.graph
     log.info(
         "Network: %s at %dx%d, %s, %.1f M parameters, %.2f GMACs",
         settings.network.name,
@@ -146,7 +146,7 @@ def _announce(model: Model, chosen: Chosen, folder: Path, done: Progress) -> Non
     )
     verb = f"Resuming after epoch {len(done.history)} of" if done.history else "Training"
     place = ", ".join(settings.device)
-    log.info("%s %s on %s (%s), in %s", verb, count(settings.train.epochs or 0, "epoch"), chosen.name, place, folder)
+    log.info("%s %s on %s (%s), in %s", verb, count(settings.train.epochs, "epoch"), chosen.name, place, folder)
     if folder != runs.home(folder):
         log.info("What is in %s stays until this run has finished, and is replaced then", runs.home(folder))
 
@@ -163,12 +163,12 @@ def _plot(trainer: Trainer, start: Start, folder: Path) -> None:
 
 
 def _out_of_memory(settings: Settings) -> RunError:
-    train = settings.train
-    halves = train.batch // train.accumulate % 2 == 0
+    train = Settled.of(settings).train
+    halves = train.batch_size // train.accumulate % 2 == 0
     return RunError(
         "out-of-memory",
-        f"{count(train.batch // train.accumulate, 'image')} at a time do not fit in memory",
+        f"{count(train.batch_size // train.accumulate, 'image')} at a time do not fit in memory",
         "train.batch_size",
-        help=f"try train.batch_size={max(train.accumulate, train.batch // 2)}"
+        help=f"try train.batch_size={max(train.accumulate, train.batch_size // 2)}"
         + (f", or keep the batch and halve the memory with train.accumulate={2 * train.accumulate}" if halves else ""),
     )

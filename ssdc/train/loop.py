@@ -11,26 +11,26 @@ import numpy as np
 
 from ssdc import progress
 from ssdc.backends.choose import Chosen
-from ssdc.backends.protocol import Learner, Plan
-from ssdc.boxes.objects import Objects
+from ssdc.backends.protocol import Course, Learner
+from ssdc.config.settings import Settled
 from ssdc.data.loader import Loader
 from ssdc.data.records import Dataset, Record
 from ssdc.diagnostics import RunError, listing
 from ssdc.evaluate.job import run_on
 from ssdc.evaluate.score import Evaluation, score
-from ssdc.loss.codec import Codec
+from ssdc.ir.graph import Weights
 from ssdc.loss.multibox import MultiboxLoss, Terms
-from ssdc.loss.targets import Targets
 from ssdc.model.detector import Detector
 from ssdc.model.file import Model, Progress
 from ssdc.passes.optimize import for_training
 from ssdc.train import folder as run_folder
-from ssdc.train.freezing import what_learns
+from ssdc.train.freezing import find_live_statistics, what_learns
 from ssdc.train.schedule import rate_at
 from ssdc.train.team import Team
 
 log = logging.getLogger(__name__)
 SECONDS_BETWEEN_READINGS = 0.25  # reading a loss makes the host wait for a GPU
+LATEST = ".latest"  # ends the stored name of a weight itself, where the model holds its average
 
 
 class Start(NamedTuple):
@@ -51,43 +51,44 @@ class Step(NamedTuple):
 class Trainer:
     def __init__(self, start: Start) -> None:
         model, done, dataset, chosen, team = start
-        settings, train = model.settings, model.settings.train
-        assert train.epochs
+        settings = Settled.of(model.settings)
+        train = settings.train
         self.model, self.history = model, list(done.history)
         self.best: Evaluation | None = None
         self._dataset, self._chosen, self._team = dataset, chosen._replace(devices=team.devices), team
         self._train, self._epochs = train, train.epochs
-        self._loader = Loader(dataset, settings)
-        self._loss = MultiboxLoss(Codec.of(model.graph, settings.loss), len(model.classes))
+        self._loader = Loader(dataset, settings, train.batch_size)
+        self._loss = MultiboxLoss.of(model.graph, settings.loss)
         self._total_steps = train.iterations or train.epochs * self._loader.steps
 
+        state = dict(done.optimizer_state)
+        latest = {name: state.pop(name + LATEST, value) for name, value in model.weights.items()}
         graph, trained = what_learns(model.graph, settings)
-        graph, weights = for_training(graph, model.weights, settings.input, trained)
-        # A frozen convolution may have had its batch norm folded in; the stored weights stay as they were.
-        statistics = {name for name, parameter in graph.parameters().items() if parameter.is_statistic}
-        self._changing = (trained.keys() | statistics) & model.weights.keys()
-        plan = Plan(
+        graph, weights = for_training(graph, latest, settings.input, trained)
+        self._changing = [*trained, *find_live_statistics(graph)]
+        course = Course(
             graph=graph,
             weights=weights,
             trained=trained,
-            optimizer_state=done.optimizer_state,
+            optimizer_state=state,
+            averages={name: model.weights[name] for name in self._changing} if train.average else {},
             loss=self._loss,
             settings=train,
             devices=team.devices,
-            slice_size=train.batch // train.accumulate // team.size,
-            most_objects=max(len(record.labels) for record in dataset.splits["train"].records),
+            slice_size=train.batch_size // train.accumulate // team.size,
+            most_objects=self._loader.most_objects,
             total_steps=self._total_steps,
         )
-        self.learner: Learner = chosen.backend.learner(plan)
+        self.learner: Learner = chosen.backend.learner(course)
 
     def run(self, folder: Path, started: float) -> None:
         before = self.history[-1]["seconds"] if self.history else 0
         while len(self.history) < self._epochs and not self._has_stalled():
             epoch = len(self.history) + 1
             line = {"epoch": epoch, "seconds": 0, "loss": self.train_epoch(epoch)}
-            self.model = self._as_trained()
+            self.model, state = self._take_snapshot()
             evaluation = None
-            if "val" in self._dataset.splits and (epoch % (self._train.eval_every or 1) == 0 or epoch == self._epochs):
+            if "val" in self._dataset.splits and (epoch % self._train.eval_every == 0 or epoch == self._epochs):
                 evaluation = self.evaluate(self.model)
                 line["map"] = evaluation.map
             line["seconds"] = round(before + time.time() - started, 2)
@@ -95,7 +96,7 @@ class Trainer:
             if run_folder.best_epoch(self.history) is line:
                 self.best = evaluation
             if self._team.leads:
-                run_folder.save_epoch(folder, self.model, Progress(self.history, self.learner.optimizer_state()))
+                run_folder.save_epoch(folder, self.model, Progress(self.history, state))
             log.info("%s", self._summary(line))
         if len(self.history) < self._epochs:
             log.info("Stopped early: %d evaluations brought no better mAP", self._train.patience)
@@ -104,7 +105,7 @@ class Trainer:
         """Returns the mean loss."""
         first = (epoch - 1) * self._loader.steps
         steps = range(first, min(first + self._loader.steps, self._total_steps))
-        slices = self._loader.epoch(epoch, self._targets, self._team.rank, self._team.size)
+        slices = self._loader.epoch(epoch, self._loss.prepare, self._team.rank, self._team.size)
         losses: list[float] = []
         unread: list[Step] = []
         last_reading = time.monotonic()
@@ -130,33 +131,35 @@ class Trainer:
         found = [shares[index % team.size][index // team.size] for index in range(len(records))]
         return score(self._dataset, found, model.settings.eval)
 
-    def _as_trained(self) -> Model:
-        learnt = {name: value for name, value in self.learner.weights().items() if name in self._changing}
+    def _take_snapshot(self) -> tuple[Model, Weights]:
+        """The model as it is now, and what else is needed to go on from it."""
+        weights, state = self.learner.weights(), self.learner.optimizer_state()
+        learnt = {name: weights[name] for name in self._changing}
         if not all(np.isfinite(value).all() for value in learnt.values()):
-            raise self._diverged("the weights are", [])
-        return replace(self.model, weights=self.model.weights | learnt)
+            raise self._explain_divergence("the weights are", [])
+        if self._train.average:
+            state |= {name + LATEST: value for name, value in learnt.items()}
+            learnt = self.learner.averages()
+        return replace(self.model, weights=self.model.weights | learnt), state
 
     def _summary(self, line: dict[str, float]) -> str:
         epoch = f"{line['epoch']:{len(str(self._epochs))}}/{self._epochs}"
         scored = f"  mAP {line['map']:.3f}" if "map" in line else ""
         return f"Epoch {epoch}  loss {line['loss']:.3f}{scored}  {line['seconds']:.0f} s"
 
-    def _targets(self, images: list[Objects]) -> Targets:
-        return Targets.join([self._loss.targets(objects) for objects in images])
-
     def _read(self, step: Step) -> float:
         loss = float(step.terms.total) / max(1, float(step.terms.count))
         if not math.isfinite(loss):
-            raise self._diverged("the loss is", step.records)
+            raise self._explain_divergence("the loss is", step.records)
         return loss
 
-    def _diverged(self, subject: str, records: list[Record]) -> RunError:
+    def _explain_divergence(self, subject: str, records: list[Record]) -> RunError:
         return RunError(
             "diverged",
             f"{subject} not finite in epoch {len(self.history) + 1}",
             "train.lr",
             note=f"the batch holds {listing((record.picture for record in records), 64)}" if records else "",
-            help=f"try a lower rate, such as train.lr={(self._train.lr or 0) / 10:g}",
+            help=f"try a lower rate, such as train.lr={self._train.lr / 10:g}",
         )
 
     def _has_stalled(self) -> bool:

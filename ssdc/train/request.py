@@ -4,11 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from ssdc import runs
-from ssdc.config.load import Request, stored
+from ssdc.config.load import Request
 from ssdc.config.settings import Settings, Train
 from ssdc.diagnostics import SsdcError
 from ssdc.model import file
 from ssdc.model.file import Model
+from ssdc.prepare.carrying import inherit_from
 from ssdc.train.folder import find_resumed
 
 OF_THE_MACHINE = ("accumulate", "workers", "cache_mb", "stall_seconds", "precision", "compile")
@@ -32,7 +33,7 @@ def settings_for(request: Request) -> tuple[Settings, Model | None]:
     earlier = file.load(path)
     name = earlier.settings.network.name
     if request.given.get("network", name) == name and not request.config and not settings.resume:
-        inherited = {key: stored(earlier.settings)[key] for key in ("network", "data_shape")}
+        inherited = inherit_from(earlier)
         request = request.keeping(request.given.keys() - {"network"})
         settings = request.with_default("recipe", settings.recipe).settings(inherited)
     return replace(settings, init=str(path)), earlier

@@ -14,7 +14,7 @@ from helpers import (
     random_weights,
     smallest,
 )
-from stepping import assert_same_step, stepped
+from stepping import assert_same_moves, assert_same_step, stepped
 
 from ssdc.backends.protocol import Device
 from ssdc.passes import optimize
@@ -65,6 +65,7 @@ def test_each_preset_takes_the_same_step_on_both_backends(words):
     "options",
     [
         "recipe=fast",
+        "recipe=fast train.optimizer=muon train.average=0.5",
         "recipe=caffe",
         "recipe=mxnet_ssd train.accumulate=2",
         "recipe=caffe network.op_defaults.batchnorm.fix_gamma=true",
@@ -93,7 +94,9 @@ def test_optimisers_agree_over_several_steps(options):
 def test_the_fast_graph_has_the_gradients_of_multibox_target(option):
     words = ("network=tiny", "recipe=mxnet_ssd", "train.weight_decay=0", option)
     fast, native = stepped("mxnet", *words), stepped("mxnet", *words, "loss.native=true")
-    assert_same_step(fast, (native[0] if "normalization" not in option else fast[0], native[1]))
+    assert_same_moves(fast[1], native[1])
+    if "normalization" not in option:  # the symbol always reports the loss over each term's own count
+        assert fast[0] == pytest.approx(native[0], rel=1e-3)
 
 
 @needs("mxnet")

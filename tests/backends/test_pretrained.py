@@ -76,6 +76,25 @@ class Reference:
                 x = x + y if x.shape == y.shape else y
         return self.conv(x, "conv_head", "bn2").clamp(0, 6)
 
+    def mobilenet_v3(self, x):
+        x = self.f.hardswish(self.conv(x, "conv_stem", "bn1", 2))
+        y = self.conv(x, "blocks.0.0.conv_dw", "blocks.0.0.bn1").relu()
+        x = x + self.conv(y, "blocks.0.0.conv_pw", "blocks.0.0.bn2")
+        for stage, stride in enumerate([2, 2, 2, 1, 2], 1):
+            activate = self.f.relu if stage < 3 else self.f.hardswish
+            for block in self.blocks(f"blocks.{stage}"):
+                y = activate(self.conv(x, f"{block}.conv_pw", f"{block}.bn1"))
+                y = activate(self.conv(y, f"{block}.conv_dw", f"{block}.bn2", stride if block.endswith(".0") else 1))
+                if f"{block}.se.conv_reduce.bias" in self.tensors:
+                    squeezed = self.biased(y.mean((2, 3), keepdim=True), f"{block}.se.conv_reduce").relu()
+                    y = y * self.f.hardsigmoid(self.biased(squeezed, f"{block}.se.conv_expand"))
+                y = self.conv(y, f"{block}.conv_pwl", f"{block}.bn3")
+                x = x + y if x.shape == y.shape else y
+        return x
+
+    def biased(self, x, name):
+        return self.f.conv2d(x, self.tensors[f"{name}.weight"], self.tensors[f"{name}.bias"])
+
     def vgg(self, x):
         for index in range(30):
             if f"features.{index}.bias" in self.tensors:
@@ -97,6 +116,8 @@ class Reference:
         ("resnet18", Reference.resnet),
         ("resnet50_timm", Reference.resnet),
         ("mobilenet_v2", Reference.mobilenet),
+        ("mobilenet_v3", Reference.mobilenet_v3),
+        ("resnet18_fpn", Reference.resnet),
         ("vgg16_reduced", Reference.vgg),
     ],
 )
@@ -119,7 +140,7 @@ def test_weights_give_the_classifiers_features(preset, forward, name):
 def test_weights_from_a_local_file_must_all_be_there():
     graph = compiled("network=tiny").graph
     weights = random_weights(graph)
-    theirs = {f"{p.node.name}.{p.torch_role}": weights[n] for n, p in graph.parameters().items()}
+    theirs = {f"{p.node.name}.{p.slot.torch_name}": weights[n] for n, p in graph.parameters().items()}
     save_file(theirs, "own.safetensors")
     run = api.train(*QUICK, "network.pretrained.source=own.safetensors", "train.freeze=stage1")
     assert np.array_equal(load_file(run.best)["stage1_conv_weight"], weights["stage1_conv_weight"])

@@ -1,5 +1,6 @@
 """Networks that nobody would write reach the corners of each backend's kernels."""
 
+import os
 import random
 from pathlib import Path
 
@@ -9,18 +10,21 @@ from helpers import CPU, assert_close, backend, compiled, needs, random_images, 
 from stepping import stepped
 
 from ssdc.config import yaml_files
-from ssdc.passes.optimize import embed_input, for_inference
+from ssdc.ir.ops import LAYERS
+from ssdc.passes import optimize
 
 NORM, RELU, HALVING = {"op": "batchnorm"}, {"op": "relu"}, {"op": "max_pool", "stride": 2}
 DEPTHWISE = {"op": "depthwise", "kernel": 3, "pad": 1}
+ACTIVATIONS = ("sigmoid", "silu", "hardsigmoid", "hardswish", "gelu")
+JOINS = ("add", "concat", "multiply")
+SEEDS = int(os.environ.get("SSDC_RANDOM_NETWORKS", 30))
 
 
 def conv(filters, kernel=3):
     return {"op": "conv", "filters": filters, "kernel": kernel, "pad": kernel // 2}
 
 
-def random_layers(seed):
-    rng = random.Random(seed)
+def random_layers(rng):
     widths = rng.choice([(8, 16, 20, 24, 32), (16, 32, 48)])
     layers = [conv(rng.choice(widths)) | {"stride": 2}]
     while len(layers) < 10:
@@ -33,50 +37,123 @@ def random_layers(seed):
                 [weighted, {"op": "concat"}],
                 [DEPTHWISE, {"op": "add"}],
                 [{"op": rng.choice(["max_pool", "avg_pool"]), "kernel": 3, "pad": 1, "stride": rng.choice([1, 2])}],
+                [weighted, {"op": rng.choice(ACTIVATIONS)}],
+                [weighted, {"op": "layernorm"}],
+                [weighted, {"op": "slice", "start": rng.choice([0, 3]), "stop": 8}],
+                [weighted | {"stride": 2}, rng.choice([{"op": "depth_to_space"}, {"op": "resize", "factor": 2}])],
+                [rng.choice([DEPTHWISE, conv(1)]), {"op": "multiply"}],
+                [{"op": "avg_pool", "global": True}, {"op": "multiply"}],
             ]
         )
     return layers
 
 
+def chain(layers):
+    """A join reads the two layers above it."""
+    return {
+        f"l{at}": layer | ({"from": [f"l{at - 2}", f"l{at - 1}"]} if layer["op"] in JOINS else {})
+        for at, layer in enumerate(layers)
+    }
+
+
+def with_plain_heads(layers):
+    taps = {"l0": {"sizes": [0.2]}, f"l{len(layers) - 1}": {"sizes": [0.5], "ratios": [1, 2, 0.5]}}
+    return {"backbone": chain(layers), "taps": taps}
+
+
+def random_head(rng):
+    shared = {"shared": rng.random() < 0.6}
+
+    def predictor(role):
+        kernel = rng.choice([1, 3, 3])
+        return conv(f"<{role}>", kernel) | {"bias": rng.random() < 0.8, "groups": rng.choice([1, 1, 1, 2])} | shared
+
+    head = {"box_tower": {"op": "tower", "repeat": rng.choice([1, 2])} | shared, "offsets": predictor("offsets")}
+    if rng.random() < 0.5:
+        return head | {"class_tower": {"op": "tower", "from": "input"} | shared, "logits": predictor("logits")}
+    alike = head["offsets"] | {"filters": "<logits>"}
+    return head | {"logits": rng.choice([alike, alike, predictor("logits")]) | {"from": "box_tower"}}
+
+
+def random_network(seed):
+    rng = random.Random(seed)
+    layers, width = random_layers(rng), rng.choice([12, 16])
+    if seed % 2:
+        return with_plain_heads(layers)
+    neck = {
+        "coarse": conv(width) | {"stride": rng.choice([2, 3])},
+        "lateral": conv(width, 1) | {"from": "l0"},
+        "up": {"op": "resize", "from": "coarse", "like": "lateral"},
+        "fine": {"op": "add", "from": ["lateral", "up"]},
+    }
+    return {
+        "blocks": {"tower": {"conv": rng.choice([conv(width), DEPTHWISE]), "bn": NORM, "relu": RELU}},
+        "backbone": chain(layers),
+        "neck": neck,
+        "head": random_head(rng),
+        "taps": {level: {"sizes": [size], "ratios": [1, 2]} for level, size in (("fine", 0.2), ("coarse", 0.5))},
+    }
+
+
 NETWORKS = {
-    "a concat of part blocks": [conv(20), conv(20), {"op": "concat"}, conv(24)],
-    "batch norm on a map with no blocks": [conv(24), conv(8), {"op": "concat"}, NORM, RELU, conv(16)],
-    "blocks of two sizes": [conv(24), HALVING, conv(16, 1), NORM, RELU, conv(16, 1), NORM, RELU, conv(24)],
-    **{f"seed {seed}": random_layers(seed) for seed in range(20)},
+    "a concat of part blocks": with_plain_heads([conv(20), conv(20), {"op": "concat"}, conv(24)]),
+    "batch norm on a map with no blocks": with_plain_heads([conv(24), conv(8), {"op": "concat"}, NORM, RELU, conv(16)]),
+    "blocks of two sizes": with_plain_heads(
+        [conv(24), HALVING, conv(16, 1), NORM, RELU, conv(16, 1), NORM, RELU, conv(24)]
+    ),
+    "every activation": with_plain_heads([layer for op in ACTIVATIONS for layer in (conv(16), {"op": op})]),
+    **{f"seed {seed}": random_network(seed) for seed in range(SEEDS)},
 }
+
+
+def test_the_networks_use_every_op():
+    layers = [layer for network in NETWORKS.values() for layer in network["backbone"].values()]
+    assert {layer["op"] for layer in layers} == set(LAYERS)
 
 
 @pytest.fixture(params=NETWORKS)
 def network(request):
-    """A join reads the two layers above it."""
-    backbone = {
-        f"l{at}": layer | ({"from": [f"l{at - 2}", f"l{at - 1}"]} if layer["op"] in ("add", "concat") else {})
-        for at, layer in enumerate(NETWORKS[request.param])
-    }
-    taps = {"l0": {"sizes": [0.2]}, list(backbone)[-1]: {"sizes": [0.5], "ratios": [1, 2, 0.5]}}
-    Path("random.yaml").write_text(yaml_files.dump({"data_shape": [48, 40], "backbone": backbone, "taps": taps}))
+    Path("random.yaml").write_text(yaml_files.dump({"data_shape": [48, 40], **NETWORKS[request.param]}))
     return "network=random.yaml"
+
+
+def assert_same_moves(got, wanted):
+    # A bias in front of a batch norm has no gradient, so its move is rounding alone.
+    rounding = 1e-4 * max(map(np.linalg.norm, wanted.values()))
+    assert got.keys() == wanted.keys()
+    for name, move in wanted.items():
+        assert np.linalg.norm(got[name] - move) <= 0.02 * np.linalg.norm(move) + rounding, name
 
 
 @needs("mxnet", "torch")
 def test_a_step_agrees(network):
     words = (network, "train.optimizer=sgd", "loss.mining_type=NONE")
-    (_, got), (_, wanted) = stepped("mxnet", *words), stepped("torch", *words)
-    # A bias in front of a batch norm has no gradient, so its move is rounding alone.
-    rounding = 1e-4 * max(map(np.linalg.norm, wanted.values()))
-    for name, move in wanted.items():
-        assert np.linalg.norm(got[name] - move) <= 0.02 * np.linalg.norm(move) + rounding, name
+    assert_same_moves(stepped("mxnet", *words)[1], stepped("torch", *words)[1])
 
 
-@needs("mxnet", "torch", "onnxruntime")
-def test_outputs_agree(network):
-    from ssdc.backends.onnx.runtime import on_onnxruntime
+@needs("torch")
+def test_a_step_is_the_same_with_frozen_layers_folded(network, monkeypatch):
+    words = (network, "train.optimizer=sgd", "loss.mining_type=NONE", "train.freeze=l[0-6]_|.*box_tower")
+    _, folded = stepped("torch", *words)
+    monkeypatch.setattr(optimize, "fold_batchnorm", lambda graph, weights, spare: (graph, weights))
+    assert_same_moves(folded, stepped("torch", *words)[1])
+
+
+@needs("mxnet", "torch", "onnxruntime", "openvino")
+def test_outputs_agree_between_backends_after_every_pass(network):
+    from ssdc.backends.onnx.runtime import RUNTIMES
     from ssdc.backends.onnx.writer import OnnxWriter
 
-    built = compiled(network)
-    model, images = (built.graph, random_weights(built.graph), built.settings.input), random_images(2, (48, 40))
-    wanted, fast = backend("torch").predictor(*embed_input(*model), CPU)(images), for_inference(*model)
-    exported = OnnxWriter(*fast).model().SerializeToString()
-    for predict in (backend("mxnet").predictor(*fast, CPU), on_onnxruntime(exported, 1)):
-        for got, reference in zip(predict(images), wanted, strict=True):
+    built, images = compiled(network), random_images(2, (48, 40))
+    plain = optimize.embed_input(built.graph, random_weights(built.graph), built.settings.input)
+    folded = optimize.fold_batchnorm(*plain)
+    merged = optimize.merge_heads(*folded)
+    exported = OnnxWriter(*merged).model().SerializeToString()
+    predictors = [
+        *(backend(name).predictor(*stage, CPU) for name in ("mxnet", "torch") for stage in (plain, folded, merged)),
+        *(runtime(exported, 1) for runtime in RUNTIMES.values()),
+    ]
+    wanted, *others = (predict(images) for predict in predictors)
+    for outputs in others:
+        for got, reference in zip(outputs, wanted, strict=True):
             assert_close(got, reference)

@@ -1,15 +1,14 @@
 import numpy as np
 import pytest
-from helpers import objects, random_boxes, vectors
+from helpers import random_boxes, vectors
 from hypothesis import given as for_all
 from hypothesis import strategies as st
 
 from ssdc.boxes import geometry
 from ssdc.boxes.matching import match
-from ssdc.boxes.objects import target_table
 from ssdc.boxes.suppression import ranked, suppress
+from ssdc.coder import Coder
 from ssdc.config.loss import Loss
-from ssdc.loss.codec import Codec
 
 SEEDS = st.integers(0, 10_000)
 
@@ -35,15 +34,15 @@ def test_pixel_area(given, expected, tolerance):
 @vectors("encode", "decode")
 def test_encodings(given, expected, tolerance):
     in_target = given.get("encode_variance_in_target", given.get("variance_encoded_in_target"))
-    codec = Codec(
+    coder = Coder(
         np.array([given["prior"]]),
         np.array([given["variance"]]),
         Loss(code_type=given["code_type"], encode_variance_in_target=in_target),
     )
     result = (
-        codec.encode(np.array([given["box"]]), [0])
+        coder.encode(np.array([given["box"]]), [0])
         if "offsets" in expected
-        else codec.decode(np.array([given["offsets"]]))
+        else coder.decode(np.array([given["offsets"]]))
     )
     np.testing.assert_allclose(result[0], *expected.values(), atol=tolerance)
 
@@ -51,11 +50,11 @@ def test_encodings(given, expected, tolerance):
 @for_all(SEEDS, st.sampled_from(["CORNER", "CENTER_SIZE", "CORNER_SIZE"]))
 def test_decoding_undoes_encoding(seed, code_type):
     rng = np.random.default_rng(seed)
-    codec, boxes = (
-        Codec(random_boxes(rng, 5), rng.uniform(0.1, 1, (5, 4)), Loss(code_type=code_type)),
+    coder, boxes = (
+        Coder(random_boxes(rng, 5), rng.uniform(0.1, 1, (5, 4)), Loss(code_type=code_type)),
         random_boxes(rng, 5),
     )
-    np.testing.assert_allclose(codec.decode(codec.encode(boxes, np.arange(5))), boxes, atol=1e-9)
+    np.testing.assert_allclose(coder.decode(coder.encode(boxes, np.arange(5))), boxes, atol=1e-9)
 
 
 @vectors("match")
@@ -114,10 +113,3 @@ def test_suppression_follows_the_rule(seed, threshold, eta):
             kept.append(index)
             limit *= eta if limit > 0.5 else 1
     assert suppress(boxes, threshold, eta).tolist() == kept
-
-
-def test_the_target_table_groups_by_first_appearance():
-    box = [0, 0, 0.5, 0.5]
-    table = target_table([objects([], []), objects([box] * 3, [2, 0, 2], difficult=[0, 1, 0])])
-    assert table[:, [0, 1, 7]].tolist() == [[1, 3, 0], [1, 3, 0], [1, 1, 1]]
-    assert target_table([objects([], [])]).tolist() == [[-1] * 8]

@@ -7,10 +7,12 @@ from hypothesis import strategies as st
 from ssdc import api
 from ssdc.backends.mxnet.multibox import deploy_symbol
 from ssdc.boxes import geometry
+from ssdc.config.loss import Loss
 from ssdc.config.schema import typed
 from ssdc.config.settings import Detect, Settings
 from ssdc.passes import fit
-from ssdc.passes.pipeline import compile_network, fit_network
+from ssdc.passes.pipeline import compile_network
+from ssdc.prepare.anchors import fit_network
 
 
 def graph_of(backbone, tap, size):
@@ -20,7 +22,7 @@ def graph_of(backbone, tap, size):
 
 def lowered_anchors(graph):
     mx = mxnet()
-    symbol = mx.sym.load_json(deploy_symbol(graph, Detect())).get_internals()["multibox_anchors_output"]
+    symbol = mx.sym.load_json(deploy_symbol(graph, Loss(), Detect())).get_internals()["multibox_anchors_output"]
     return symbol.simple_bind(mx.cpu(), "write", data=(1, 3, *graph.size)).forward()[0].asnumpy()[0]
 
 
@@ -81,7 +83,7 @@ TAP = st.one_of([st.fixed_dictionaries(form, optional=PLACING) for form in FORMS
 @given(st.lists(CONV | POOL, min_size=1, max_size=3), TAP, pairs(40, 90))
 def test_shapes_and_anchors_agree_with_mxnet(layers, tap, size):
     graph = graph_of({f"layer{index}": layer for index, layer in enumerate(layers)}, tap, size)
-    inner = mxnet().sym.load_json(deploy_symbol(graph, Detect())).get_internals()
+    inner = mxnet().sym.load_json(deploy_symbol(graph, Loss(), Detect())).get_internals()
     shapes = dict(zip(inner.list_outputs(), inner.infer_shape(data=(1, 3, *size))[1], strict=True))
     for node in list(graph)[1:-2]:
         assert shapes[f"{node.name}_output"][1:] == node.shape

@@ -23,6 +23,7 @@ from ssdc.data.augment.transform import Transform
 from ssdc.data.augment.view import plain_view, random_view
 from ssdc.data.loader import ImageCache, Loader
 from ssdc.data.prefetch import prefetch
+from ssdc.size import Size
 
 RNG = np.random.default_rng
 
@@ -33,7 +34,7 @@ def test_caffes_resize_examples(given, expected, tolerance):
         **{key: value for key, value in given.items() if key in ("resize_mode", "height_scale", "width_scale")}
     )
     view = plain_view(
-        (given["image_height"], given["image_width"]), Augment(resize=resize), (given["height"], given["width"])
+        Size(given["image_height"], given["image_width"]), Augment(resize=resize), Size(given["height"], given["width"])
     )
     move = view.to_pixels if max(expected["box"]) > 1 else view.boxes
     np.testing.assert_allclose(move(np.array([given["box"]]))[0], expected["box"], atol=tolerance)
@@ -59,10 +60,10 @@ GEOMETRY = st.builds(
 
 
 @examples(max_examples=150)
-@for_all(GEOMETRY, st.tuples(st.integers(100, 700), st.integers(100, 700)), st.integers(0, 999))
+@for_all(GEOMETRY, st.builds(Size, st.integers(100, 700), st.integers(100, 700)), st.integers(0, 999))
 def test_boxes_follow_their_pixels_there_and_back(augment, size, seed):
-    box = (np.array([0.3, 0.35, 0.6, 0.7]) * (size[::-1] * 2)).round().astype(int)
-    image, fractions = np.zeros((*size, 3), np.uint8), box[None] / (size[::-1] * 2)
+    box = (np.array([0.3, 0.35, 0.6, 0.7]) * size.box_scale).round().astype(int)
+    image, fractions = np.zeros((*size, 3), np.uint8), box[None] / size.box_scale
     image[box[1] : box[3], box[0] : box[2]] = 255
     transform = Transform(Settings(data_shape=(110, 140), augment=augment, input=Input(mean=(0, 0, 0))))
     pixels, moved = transform.for_training(partial(images.reduce, image), size, objects(fractions, [0]), RNG(seed))
@@ -72,7 +73,7 @@ def test_boxes_follow_their_pixels_there_and_back(augment, size, seed):
             x, y, width, height = cv2.boundingRect((pixels[..., 0] > 127).view(np.uint8))
             np.testing.assert_allclose(corners, [x, y, x + width, y + height], atol=2)
         if corners.min() > 0 and corners[2] < 140 and corners[3] < 110 and not augment.batch_sampler:
-            view, _ = random_view(size, fractions, augment, (110, 140), RNG(seed))
+            view, _ = random_view(size, fractions, augment, Size(110, 140), RNG(seed))
             np.testing.assert_allclose(view.to_pixels(moved.boxes)[0], box, atol=1e-6)
 
 
@@ -85,7 +86,12 @@ def test_one_object_must_meet_every_bound():
 
 def test_an_impossible_sampler_leaves_the_image_whole():
     augment = Augment(batch_sampler={"a": Sampler(0.3, 0.4, min_jaccard_overlap=1)})
-    assert windows.choose_window((50, 80), np.array([[0, 0, 1.0, 1]]), augment, RNG(0))[0].tolist() == [0, 0, 80, 50]
+    assert windows.choose_window(Size(50, 80), np.array([[0, 0, 1.0, 1]]), augment, RNG(0))[0].tolist() == [
+        0,
+        0,
+        80,
+        50,
+    ]
 
 
 def test_emit_constraints():
@@ -161,12 +167,15 @@ def test_noise_changes_a_copy(step):
 
 def batches(*words, epoch=1):
     settings = settings_of(*QUICK, "augment=ssd300", "dataset.train_images=17", *words)
-    return list(Loader(dataset.load(settings.dataset, 0), settings).epoch(epoch, len))
+    return list(Loader(dataset.load(settings.dataset, 0), settings, batch_size=8).epoch(epoch, len))
 
 
 def test_batches_depend_on_the_seed_and_epoch_alone():
     def content(*words, epoch=1):
-        return [(batch.images.tobytes(), batch.table().tobytes()) for batch in batches(*words, epoch=epoch)]
+        return [
+            (batch.images.tobytes(), [each.boxes.tobytes() for each in batch.objects])
+            for batch in batches(*words, epoch=epoch)
+        ]
 
     assert content("train.workers=0") == content("train.workers=3", "train.cache_mb=0")
     assert content() != content(epoch=2)

@@ -7,12 +7,12 @@ from helpers import SHARED, error_of, needs_shared, objects, vectors
 
 from ssdc import api
 from ssdc.boxes.objects import Found
+from ssdc.coder import Coder
 from ssdc.config.loss import Loss
 from ssdc.config.settings import Detect, Eval
 from ssdc.evaluate import results
 from ssdc.evaluate.coco import FIGURES
 from ssdc.evaluate.precision import Curve, ignored, judge
-from ssdc.loss.codec import Codec
 from ssdc.model.decode import detections
 
 
@@ -45,12 +45,12 @@ def test_detection_output(given, expected, tolerance):
         conf_loss_type="LOGISTIC",
         **{key: given[key] for key in ("code_type", "share_location", "background_label_id")},
     )
-    codec = Codec(np.array(given["priors"]), np.array([given["variance"]] * 4), loss)
+    coder = Coder(np.array(given["priors"]), np.array([given["variance"]] * 4), loss)
     settings = Detect(-1, given["nms_threshold"], top_k=given.get("top_k"), best_class_only=False, clip=False)
     rows = [
         [image, index + loss.has_background, score, *box]
         for image, (offsets, scores) in enumerate(zip(given["offsets"], given["scores"], strict=True))
-        for index, score, box in detections(np.array(offsets), np.array(scores).T, codec, settings)[0].rows()
+        for index, score, box in detections(np.array(offsets), np.array(scores).T, coder, settings)[0].rows()
     ]
     np.testing.assert_allclose(sorted(rows, key=lambda row: row[:2]), expected["rows"], atol=tolerance)
 

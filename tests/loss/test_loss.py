@@ -4,12 +4,15 @@ from helpers import assert_close, needs, objects, random_boxes, vectors
 
 from ssdc.boxes.anchors import Grid, Priors
 from ssdc.boxes.geometry import iou
+from ssdc.coder import Coder
 from ssdc.config.loss import Loss, MiningNms
-from ssdc.loss.codec import Codec
-from ssdc.loss.multibox import MultiboxLoss, confidence_loss
-from ssdc.loss.targets import LEFT_OUT, NEGATIVE, Targets
+from ssdc.loss.confidence import CONFIDENCE_TERMS
+from ssdc.loss.multibox import MultiboxLoss
+from ssdc.loss.targets import LEFT_OUT, NEGATIVE, Predicted, Targets
+from ssdc.size import Size
 
-ANCHORS = Grid((Priors((25, 45), (1, 2)),), (4, 4), (100, 100), (25, 25)).anchors().astype(float)
+GRID = Grid((Priors((25, 45), (1, 2)),), Size(4, 4), Size(100, 100), (25, 25))
+ANCHORS = GRID.anchors().astype(float)
 OPTIONS = [
     {},
     {"code_type": "CORNER", "bp_inside": True},
@@ -24,29 +27,40 @@ OPTIONS = [
     {"conf_loss_type": "LOGISTIC", "normalization": "BATCH_SIZE"},
     {"conf_loss_type": "LOGISTIC", "background_label_id": -1, "normalization": "NONE"},
     {"normalization": "EACH_TERM", "use_difficult_gt": False},
+    {"assigner": "NEAREST", "conf_loss_type": "FOCAL", "loc_loss_type": "GIOU", "mining_type": "NONE"},
+    {"assigner": "TASK_ALIGNED", "loc_loss_type": "GIOU", "code_type": "CORNER_SIZE"},
+    {"assigner": "NEAREST", "loc_loss_type": "GIOU", "mining_type": "NONE", "share_location": False},
 ]
+ANCHOR_FREE = {"conf_loss_type": "VARIFOCAL", "loc_loss_type": "GIOU", "mining_type": "NONE"}
+ON_THE_DEVICE = [{"min_negatives": 8}, *({"assigner": name, **ANCHOR_FREE} for name in ("NEAREST", "TASK_ALIGNED"))]
 
 
 def loss_with(**options):
-    return MultiboxLoss(Codec(ANCHORS, np.tile([0.1, 0.1, 0.2, 0.2], (len(ANCHORS), 1)), Loss(**options)), classes=2)
+    coder = Coder(ANCHORS, np.tile([0.1, 0.1, 0.2, 0.2], (len(ANCHORS), 1)), Loss(**options))
+    return MultiboxLoss(coder, [GRID], slots=coder.settings.head_widths(2)[0] // 4)
+
+
+def targets_of(image, **options):
+    return loss_with(**options).prepare([image]).arrays
 
 
 def example(loss, images=None):
     rng = np.random.default_rng(3)
     images = images or [objects(random_boxes(rng, 3), [0, 1, 1], difficult=[0, 0, 1]), objects([], [])]
     offsets, logits = (rng.normal(size=(len(images), len(ANCHORS), width)) for width in loss.settings.head_widths(2))
-    return offsets, logits, Targets.join([loss.targets(image) for image in images])
+    return offsets, logits, loss.prepare(images)
 
 
 def mined(loss, images=None):
     offsets, logits, targets = example(loss, images)
-    return np.abs(loss(offsets, logits, targets)[1].logits).sum(axis=2) > 0, logits, targets
+    return np.abs(loss(offsets, logits, targets)[1].logits).sum(axis=2) > 0, logits, targets.arrays
 
 
 @vectors("conf_loss")
 def test_confidence_loss(given, expected, tolerance):
     settings = Loss(conf_loss_type=given["conf_loss_type"], background_label_id=given["background_label_id"])
-    loss, _ = confidence_loss(np.array(given["logits"]), np.array(given["labels"]), settings)
+    predicted = Predicted(None, np.array(given["logits"]), Coder(None, None, settings))
+    loss, _ = CONFIDENCE_TERMS[settings.conf_loss_type](predicted, Targets(np.array(given["labels"]), None, None, None))
     np.testing.assert_allclose(loss, expected["loss"], atol=tolerance)
 
 
@@ -65,35 +79,38 @@ def test_the_gradient_is_the_slope_of_the_loss(options):
 
 
 @needs("torch")
-@pytest.mark.parametrize("options", OPTIONS, ids=str)
+@pytest.mark.parametrize("options", OPTIONS + ON_THE_DEVICE, ids=str)
 def test_it_gives_the_same_on_tensors(options):
     import torch
 
     loss = loss_with(**options)
     offsets, logits, targets = example(loss)
     ours = loss(offsets, logits, targets)
-    theirs = loss(torch.tensor(offsets), torch.tensor(logits), targets.moved(torch.tensor))
+    loss.move(torch.tensor)
+    theirs = loss(torch.tensor(offsets), torch.tensor(logits), targets.move(torch.tensor))
     for got, wanted in zip([*theirs[0], *theirs[1]], [*ours[0], *ours[1]], strict=True):
         assert_close(got.numpy(), wanted, 1e-6)
 
 
 @needs("torch")
-def test_the_default_loss_never_reads_a_value_back():
+@pytest.mark.parametrize("options", ON_THE_DEVICE, ids=str)
+def test_the_usual_losses_never_read_a_value_back(options):
     import torch
 
-    loss = loss_with(min_negatives=8)
+    loss = loss_with(**options)
     offsets, logits, targets = example(loss)
 
     def without_values(array):
         return torch.tensor(array).to("meta")
 
-    _, gradients = loss(without_values(offsets), without_values(logits), targets.moved(without_values))
+    loss.move(without_values)
+    _, gradients = loss(without_values(offsets), without_values(logits), targets.move(without_values))
     assert gradients.logits.shape == logits.shape
 
 
 def test_a_loss_worked_by_hand():
     loss = loss_with(match_type="BIPARTITE")
-    targets = loss.targets(objects([ANCHORS[15]], [1]))
+    targets = loss.prepare([objects([ANCHORS[15]], [1])])
     terms, _ = loss(np.full((1, len(ANCHORS), 4), [0.5, 2, 0, 0]), np.zeros((1, len(ANCHORS), 3)), targets)
     assert terms == (pytest.approx(4 * np.log(3) + 0.125 + 1.5), 1)
 
@@ -119,17 +136,15 @@ def test_hard_example_mining_takes_its_sample_size():
 
 
 def test_difficult_and_crowd_boxes():
-    assert (
-        loss_with(use_difficult_gt=False).targets(objects([ANCHORS[15]], [0], difficult=[1])).labels == NEGATIVE
-    ).all()
-    labels = loss_with(ignore_crowds=True).targets(objects([ANCHORS[15]], [0], crowd=[1])).labels[0]
+    assert (targets_of(objects([ANCHORS[15]], [0], difficult=[1]), use_difficult_gt=False).labels == NEGATIVE).all()
+    labels = targets_of(objects([ANCHORS[15]], [0], crowd=[1]), ignore_crowds=True).labels[0]
     assert (labels[15], labels.max()) == (LEFT_OUT, NEGATIVE)
 
 
 def on_one_anchor(**options):
     """The terms for one object that lies on anchor 15, with even scores and the same offsets everywhere."""
     loss = loss_with(match_type="BIPARTITE", **options)
-    targets = Targets.join([loss.targets(objects([ANCHORS[15]], [1])), loss.targets(objects([], []))])
+    targets = loss.prepare([objects([ANCHORS[15]], [1]), objects([], [])])
     return loss(np.full((2, len(ANCHORS), 4), [0.5, 2, 0, 0]), np.zeros((2, len(ANCHORS), 3)), targets)[0]
 
 
@@ -165,21 +180,22 @@ def test_each_anchor_is_positive_left_out_or_negative_by_its_overlap(background,
     overlap = iou(ANCHORS, ANCHORS[[15]])[:, 0]
     wanted = np.select([overlap >= 0.5, overlap >= 0.2], [column, LEFT_OUT], NEGATIVE)
     assert set(wanted) == {column, LEFT_OUT, NEGATIVE}
-    assert loss.targets(objects([ANCHORS[15]], [1])).labels[0].tolist() == wanted.tolist()
+    assert loss.prepare([objects([ANCHORS[15]], [1])]).arrays.labels[0].tolist() == wanted.tolist()
 
 
 def test_anchors_that_cross_any_edge_can_be_ignored():
-    labels = loss_with(ignore_cross_boundary_bbox=True).targets(objects([], [])).labels[0]
+    labels = targets_of(objects([], []), ignore_cross_boundary_bbox=True).labels[0]
     assert (labels == LEFT_OUT).tolist() == [min(anchor) < 0 or max(anchor) > 1 for anchor in ANCHORS]
 
 
 def test_bp_inside_trains_only_the_corners_that_lie_in_the_image():
-    targets = loss_with(code_type="CORNER", bp_inside=True).targets(objects([ANCHORS[1].clip(0, 1)], [0]))
+    targets = targets_of(objects([ANCHORS[1].clip(0, 1)], [0]), code_type="CORNER", bp_inside=True)
     assert targets.trained[0, 1, 0].tolist() == [False, False, True, True]
 
 
 def test_matching_on_predictions_follows_the_predicted_box():
     loss = loss_with(use_prior_for_matching=False, match_type="BIPARTITE")
-    box, predicted = ANCHORS[[15]] + 0.01, np.zeros((len(ANCHORS), 1, 4))
-    predicted[40] = loss.codec.encode(box, np.array([40]))
-    assert np.flatnonzero(loss.targets(objects(box, [0]), predicted).matches[0]).tolist() == [40]
+    box, offsets = ANCHORS[[15]] + 0.01, np.zeros((1, len(ANCHORS), 4))
+    offsets[0, 40] = Coder(ANCHORS[40], np.array([0.1, 0.1, 0.2, 0.2]), loss.settings).encode(box)
+    _, gradients = loss(offsets, np.zeros((1, len(ANCHORS), 3)), loss.prepare([objects(box, [0])]))
+    assert np.flatnonzero(gradients.logits[0, :, 1] < 0).tolist() == [40]

@@ -1,6 +1,5 @@
 import errno
 import json
-import logging
 import shutil
 import signal
 import subprocess
@@ -21,14 +20,12 @@ from helpers import (
     needs,
     settings_of,
     ssdc,
-    voc_xml,
-    write_tree,
 )
 from safetensors.numpy import load_file
 
 from ssdc import api
+from ssdc.config.settings import SettledTrain
 from ssdc.model import file
-from ssdc.prepare.weights import starting_weights
 from ssdc.train.loop import Trainer
 from ssdc.train.schedule import rate_at
 
@@ -77,6 +74,7 @@ def test_runs_repeat_whatever_the_worker_count(name):
 @pytest.mark.parametrize(("how", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
 def test_a_stopped_run_resumes_to_the_very_same_weights(name, how, status):
     words = (*QUICK, f"backend={name}", "train.epochs=5", "dataset.train_images=96", "train.freeze=stage1")
+    words += ("train.optimizer=muon", "train.average=0.2", "augment.mosaic.prob=0.5", "augment.quarter_turns=true")
     assert interrupted(words, how) == status
     assert len(logged("broken")) < 5
     ssdc("train", "resume=broken")
@@ -111,14 +109,6 @@ def test_unsetting_a_value_on_resuming_keeps_the_runs_own(word):
     shutil.copytree(RELEASED / "run", "a")
     settings = file.load(api.train("resume=a", word).folder / "last.safetensors").settings
     assert (settings.train.epochs, settings.train.lr, settings.train.eval_every) == (40, 0.02, 13)
-
-
-def test_fine_tuning_on_other_classes_and_sizes(trained):
-    content = {f"{n}.xml": voc_xml(("pole", 10 * n, 0, 10 * n + 9, 80)) for n in range(8)}
-    root = write_tree("poles", content | {f"{n}.jpg": (100, 80) for n in range(8)})
-    tuned = file.load(api.train(f"init={trained.best}", f"dataset.root={root}", "train.epochs=1").best)
-    assert (tuned.classes, tuned.settings.size) == (["pole"], (96, 96))
-    assert all(height > 3 * width for level in tuned.graph.levels for width, height in level.grid.sides())
 
 
 def test_a_full_disk_leaves_the_last_good_checkpoint(monkeypatch):
@@ -163,20 +153,6 @@ def test_frozen_layers_stay_bit_identical(trained, name):
     assert error_of(api.train, *QUICK, "train.freeze=nothing").code == "freeze"
 
 
-def test_fine_tuning_carries_class_rows_over_by_name(trained, caplog):
-    caplog.set_level(logging.INFO)
-    earlier = file.load(trained.best)
-    network = api.inspect("num_classes=2", config=trained.best).compiled
-    weights = starting_weights(network.graph, network.settings, ["new", "cross"], earlier)
-    for name, value in weights.items():
-        if "cls_pred" in name:
-            old, new = earlier.weights[name].reshape(-1, 5, value[0].size), value.reshape(-1, 3, value[0].size)
-            assert np.array_equal(new[:, [0, 2]], old[:, [0, 2]])
-        else:
-            assert np.array_equal(value, earlier.weights[name])
-    assert "carried over: cross. Reset: new" in caplog.text
-
-
 @pytest.mark.parametrize("name", BACKENDS)
 @pytest.mark.parametrize(
     "options",
@@ -185,6 +161,8 @@ def test_fine_tuning_carries_class_rows_over_by_name(trained, caplog):
         "recipe=mxnet_ssd data_shape=[64,96] eval.metric=coco",
         "loss.share_location=false loss.mining_type=NONE loss.use_prior_for_matching=false loss.code_type=CORNER",
         "loss.map_object_to_agnostic=true loss.conf_loss_type=LOGISTIC loss.background_label_id=-1",
+        "loss.assigner=TASK_ALIGNED loss.conf_loss_type=VARIFOCAL loss.loc_loss_type=GIOU loss.mining_type=NONE",
+        "loss.assigner=NEAREST loss.conf_loss_type=FOCAL augment.vertical_flip=true train.schedule=linear",
         "loss.mining_type=HARD_EXAMPLE loss.nms_param.top_k=99 augment.resize.resize_mode=FIT_LARGE_SIZE_AND_PAD",
     ],
 )
@@ -222,7 +200,7 @@ def test_early_stopping():
     [("caffe", {79_999: 1e-3, 80_000: 1e-4, 100_000: 1e-5}), ("mxnet_ssd", {0: 4e-3, 40_000: 4e-4, 80_000: 4e-5})],
 )
 def test_the_reference_schedules(recipe, rates):
-    train = settings_of(f"recipe={recipe}").train
+    train = SettledTrain(**vars(settings_of(f"recipe={recipe}").train) | {"backbone_lr_mult": 1, "eval_every": 1})
     assert {step: rate_at(step, 120_000, train) for step in rates} == pytest.approx(rates)
 
 

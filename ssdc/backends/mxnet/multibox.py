@@ -1,74 +1,34 @@
 """The deploy and training symbols, on MXNet's own multibox operators and under mxnet-ssd's names."""
 
-import logging
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ssdc.backends.mxnet.symbol import Symbol, SymbolWriter
 from ssdc.config.loss import Loss
-from ssdc.config.schema import spell
-from ssdc.config.settings import Detect, Train
-from ssdc.diagnostics import SsdcError
+from ssdc.config.settings import Detect, Train, cap
 from ssdc.ir.graph import Graph, Level
 
-log = logging.getLogger(__name__)
 
-# The operators know only the SSD300 value of these. The first group changes what the outputs mean.
-FIXED_MEANING = ("code_type", "encode_variance_in_target", "share_location", "conf_loss_type", "background_label_id")
-FIXED_TRAINING = (
-    "use_prior_for_matching",
-    "use_difficult_gt",
-    "ignore_crowds",
-    "ignore_cross_boundary_bbox",
-    "min_negatives",
-    "nms_param",
-    "bp_inside",
-)
-FIXED_DETECTION = ("eta", "best_class_only")
-
-
-def check_meaning(loss: Loss) -> None:
-    for key in FIXED_MEANING:
-        if getattr(loss, key) != getattr(Loss, key):
-            raise SsdcError(
-                "inexpressible",
-                f"MXNet's multibox operators cannot express {key}={spell(getattr(loss, key))}",
-                f"loss.{key}",
-                note="ssdc's own training and ONNX export can",
-                help=f"set loss.{key}={spell(getattr(Loss, key))}",
-            )
-
-
-def warn_of_dropped(loss: Loss | None, detect: Detect | None) -> None:
-    """Name each option that the symbols leave out."""
-    dropped = [f"detect.{key}" for key in FIXED_DETECTION if detect and getattr(detect, key) != getattr(Detect, key)]
-    if loss:
-        dropped += [f"loss.{key}" for key in FIXED_TRAINING if getattr(loss, key) != getattr(Loss, key)]
-        if loss.mining_type == "HARD_EXAMPLE":
-            dropped.append("loss.mining_type")
-        if loss.mining_type == "NONE" and loss.normalization == "VALID":
-            dropped.append("loss.normalization")
-    if dropped:
-        log.warning("MXNet's multibox operators cannot express %s, so the symbol goes without", ", ".join(dropped))
-
-
-def deploy_symbol(graph: Graph, detect: Detect, recipe: Train | None = None) -> str:
+def deploy_symbol(graph: Graph, loss: Loss, detect: Detect, recipe: Train | None = None) -> str:
     writer = SymbolWriter(graph, recipe)
     heads = _heads(writer)
-    probabilities = writer.emit("softmax", "cls_prob", heads.logits, axis=1)
-    return writer.to_json([_detection(writer, heads, probabilities, detect)])
+    probabilities = ACTIVATIONS[loss.activation].scores(writer, heads.logits, loss)
+    return writer.to_json([_detect(writer, heads, probabilities, detect)])
 
 
 def train_symbol(graph: Graph, loss: Loss, detect: Detect, recipe: Train | None = None) -> str:
     writer = SymbolWriter(graph, recipe)
     emit, heads = writer.emit, _heads(writer)
     mining = loss.mining_type != "NONE"
+    logits = ACTIVATIONS[loss.activation].softmax_input(writer, heads.logits, loss)
     target = emit(
         "_contrib_MultiBoxTarget",
         "multibox_target",
         heads.anchors,
         writer.variable("label"),
-        heads.logits,
+        logits,
         overlap_threshold=loss.overlap_threshold if loss.match_type == "PER_PREDICTION" else 0,
         ignore_label=-1,
         negative_mining_ratio=loss.neg_pos_ratio if mining else -1,
@@ -94,7 +54,7 @@ def train_symbol(graph: Graph, loss: Loss, detect: Detect, recipe: Train | None 
     probabilities = emit(
         "SoftmaxOutput",
         "cls_prob",
-        heads.logits,
+        logits,
         classes,
         ignore_label=-1,
         use_ignore=True,
@@ -112,7 +72,7 @@ def train_symbol(graph: Graph, loss: Loss, detect: Detect, recipe: Train | None 
             probabilities,
             emit("MakeLoss", "loc_loss", loc, grad_scale=loc_scale * loss.loc_weight, normalization=normalization),
             emit("MakeLoss", "cls_label", classes, grad_scale=0),
-            emit("MakeLoss", "det_out", _detection(writer, heads, probabilities, detect), grad_scale=0),
+            emit("MakeLoss", "det_out", _detect(writer, heads, probabilities, detect), grad_scale=0),
         ]
     )
 
@@ -178,13 +138,14 @@ def _variance_ratio(writer: SymbolWriter, level: Level, common: tuple[float, ...
     return writer.emit("Flatten", f"{name}_flat", writer.concatenate(name, columns, axis=2))
 
 
-def _detection(writer: SymbolWriter, heads: Heads, probabilities: Symbol, detect: Detect) -> Symbol:
+def _detect(writer: SymbolWriter, heads: Heads, probabilities: Symbol, detect: Detect) -> Symbol:
     offsets = heads.offsets
     if heads.rescale:
         offsets = writer.emit("broadcast_mul", "loc_rescaled", offsets, heads.rescale)
-    return writer.emit(
+    most = cap(detect.keep_top_k)
+    rows = writer.emit(
         "_contrib_MultiBoxDetection",
-        "detection",
+        "uncapped" if most else "detection",
         probabilities,
         offsets,
         heads.anchors,
@@ -195,3 +156,44 @@ def _detection(writer: SymbolWriter, heads: Heads, probabilities: Symbol, detect
         clip=detect.clip,
         variances=heads.variance,
     )
+    return _keep_best(writer, rows, most) if most else rows
+
+
+def _keep_best(writer: SymbolWriter, rows: Symbol, most: int) -> Symbol:
+    """The operator has no such cap. Its rows come best first, and those that it has suppressed have the class -1."""
+    emit = writer.emit
+    classes = emit("slice_axis", "uncapped_classes", rows, axis=2, begin=0, end=1)
+    places = emit("_np_cumsum", "uncapped_places", emit("_greater_equal_scalar", "survives", classes, scalar=0), axis=1)
+    beyond = emit("BlockGrad", "beyond_cap", emit("_greater_scalar", "past_cap", places, scalar=most))
+    blanked = emit("broadcast_mul", "capped", rows, emit("_rminus_scalar", "within_cap", beyond, scalar=1))
+    return emit("broadcast_sub", "detection", blanked, beyond)
+
+
+def _score_by_softmax(writer: SymbolWriter, logits: Symbol, loss: Loss) -> Symbol:
+    return writer.emit("softmax", "cls_prob", logits, axis=1)
+
+
+def _score_by_sigmoid(writer: SymbolWriter, logits: Symbol, loss: Loss) -> Symbol:
+    """The detection operator wants a first row for the background, and never reads it."""
+    return writer.emit("sigmoid", "cls_prob", _with_constant_background(writer, logits, loss))
+
+
+def _with_constant_background(writer: SymbolWriter, logits: Symbol, loss: Loss) -> Symbol:
+    """A softmax over these trains logits that a sigmoid can read: each is its class's log odds against background."""
+    first = writer.emit("slice_axis", "first_logits", logits, axis=1, begin=0, end=1)
+    if loss.has_background:
+        logits = writer.emit("slice_axis", "class_logits", logits, axis=1, begin=1, end=None)
+    return writer.concatenate("with_background", [writer.emit("zeros_like", "background", first), logits], axis=1)
+
+
+class Activation(NamedTuple):
+    """What becomes of the logits, which are image x column x anchor."""
+
+    scores: Callable[[SymbolWriter, Symbol, Loss], Symbol]  # for detection
+    softmax_input: Callable[[SymbolWriter, Symbol, Loss], Symbol]  # for training, which MXNet does by softmax alone
+
+
+ACTIVATIONS = {
+    "softmax": Activation(_score_by_softmax, lambda writer, logits, loss: logits),
+    "sigmoid": Activation(_score_by_sigmoid, _with_constant_background),
+}

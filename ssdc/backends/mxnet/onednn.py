@@ -17,30 +17,24 @@ class OneDnnWriter(SymbolWriter):
 
         Otherwise it gets a slower kernel, and its gradient a layout for which batch norm has only a far slower one.
         """
-        filters = node.shape.channels
-        if node.part != "head" or not (idle := -filters % BLOCK):
+        filters, groups = op.filters_and_groups(self.graph.source_shape(node))
+        idle = -filters % BLOCK
+        if node.part != "head" or groups > 1 or not idle:  # more filters would move the bounds of groups
             return super().conv(node, op, source)
         padded = []
-        for parameter in self.graph.parameters_of(node):
-            own = self.variable(parameter.name, shape=parameter.shape)
-            zeros = self.emit("_zeros", f"{parameter.name}_idle", shape=(idle, *parameter.shape[1:]))
-            padded.append(self.concatenate(f"{parameter.name}_padded", [own, zeros], axis=0))
-        wide = self.emit(
-            "Convolution",
-            f"{node.name}_padded",
-            source,
-            *padded,
-            kernel=op.kernel,
-            pad=op.pad,
-            num_filter=filters + idle,
-        )
+        for word, parameter in self.graph.parameters_of(node).items():
+            own = self.parameter(parameter, shape=parameter.shape)
+            zeros = self.emit("_zeros", f"{node.name}_{word}_idle", shape=(idle, *parameter.shape[1:]))
+            padded.append(self.concatenate(f"{node.name}_{word}_padded", [own, zeros], axis=0))
+        attributes = self.describe_conv(node, op) | {"num_filter": filters + idle}
+        wide = self.emit("Convolution", f"{node.name}_padded", source, *padded, **attributes)
         return self.emit("slice_axis", node.name, wide, axis=1, begin=0, end=filters)
 
     def relu(self, node: Node, op: ops.Relu, source: Symbol) -> Symbol:
         """Fuse it into a batch norm that nothing else reads, which saves two passes over the map."""
         norm = self.graph[node.inputs[0]]
         learns = isinstance(norm.op, ops.BatchNorm) and not norm.op.use_global_stats
-        if not learns or op.max or self.graph.dag.out_degree(norm.name) > 1 or not self._has_one_layout(norm):
+        if not learns or op.max or not self.graph.has_one_reader(norm) or not self._has_one_layout(norm):
             return super().relu(node, op, source)
         self._nodes[source.node]["op"] = "_contrib_BatchNormWithReLU"
         return source
@@ -63,9 +57,9 @@ class OneDnnWriter(SymbolWriter):
         usual = (conv.op.kernel, conv.op.pad, conv.op.dilate) in USUAL_WINDOWS and max(conv.op.stride) <= 2
         _, groups = conv.op.filters_and_groups(source := self.graph.source_shape(conv))
         one_to_one = groups == source.channels == conv.shape.channels
-        return usual and (groups == 1 or one_to_one) and min(conv.shape[1:]) >= SMALLEST_FUSED_MAP
+        return usual and (groups == 1 or one_to_one) and min(conv.shape.size) >= SMALLEST_FUSED_MAP
 
     @cached_property
     def _all_in_whole_blocks(self) -> bool:
-        convolutions = (node for node in self.graph if isinstance(node.op, ops.Convolution) and node.part != "head")
+        convolutions = (node for node in self.graph if isinstance(node.op, ops.Convolution) and not node.predicts)
         return not any(node.shape.channels % BLOCK for node in convolutions if not node.key.startswith("input"))

@@ -10,7 +10,7 @@ import numpy as np
 from ssdc.backends.mxnet.executor import bind, failures_explained, symbol_json
 from ssdc.backends.mxnet.learner import MxLearner, NativeLearner
 from ssdc.backends.mxnet.library import mx
-from ssdc.backends.protocol import Device, Learner, Plan, Predictor, planes
+from ssdc.backends.protocol import Course, Device, Learner, Predictor, planes
 from ssdc.ir.graph import INPUT, Graph, Weights
 
 # MXNet's engine takes calls from one thread at a time, whichever executor they are for. Freeing an array is one.
@@ -56,5 +56,5 @@ def _forward(executor: Any, batch: np.ndarray) -> list[np.ndarray]:
     return [output.asnumpy() for output in executor.forward(is_train=False)]
 
 
-def learner(plan: Plan) -> Learner:
-    return NativeLearner(plan) if plan.loss.settings.native else MxLearner(plan)
+def learner(course: Course) -> Learner:
+    return NativeLearner(course) if course.loss.settings.native else MxLearner(course)

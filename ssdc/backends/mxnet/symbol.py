@@ -3,6 +3,7 @@
 import json
 from typing import Any, NamedTuple
 
+from ssdc.backends.updating import rule_for
 from ssdc.backends.walker import Lowering
 from ssdc.config.settings import Train
 from ssdc.ir import ops
@@ -20,6 +21,7 @@ class SymbolWriter(Lowering[Symbol]):
         super().__init__(graph)
         self._recipe = recipe
         self._nodes: list[dict[str, Any]] = []
+        self._variables: dict[str, Symbol] = {}
 
     def to_json(self, outputs: list[Symbol]) -> str:
         nodes = ",\n".join(f"    {json.dumps(node)}" for node in self._nodes)
@@ -41,31 +43,44 @@ class SymbolWriter(Lowering[Symbol]):
     def concatenate(self, name: str, inputs: list[Symbol], axis: int) -> Symbol:
         return self.emit("Concat", name, *inputs, dim=axis, num_args=len(inputs))
 
+    def parameter(self, parameter: Parameter, **hints: object) -> Symbol:
+        """One variable, however many nodes share it."""
+        if parameter.name not in self._variables:
+            self._variables[parameter.name] = self.variable(parameter.name, **self._hints(parameter) | hints)
+        return self._variables[parameter.name]
+
     def _parameters(self, node: Node) -> list[Symbol]:
-        return [self.variable(p.name, **self._hints(p)) for p in self.graph.parameters_of(node)]
+        return [self.parameter(parameter) for parameter in self.graph.parameters_of(node).values()]
 
     def _hints(self, parameter: Parameter) -> dict[str, object]:
-        op, hints = parameter.node.op, dict[str, object]()
-        if isinstance(op, ops.L2Norm):
-            hints = {"shape": parameter.shape, "init": json.dumps(["constant", {"value": op.scale}])}
-        elif parameter.is_statistic or (parameter.role == "bias" and parameter.node.part != "backbone"):
-            hints = {"init": json.dumps(["constant", {"value": float(parameter.role == "moving_var")}])}
+        """What stock MXNet cannot tell from a parameter's name and its uses."""
+        hints, kind = dict[str, object](), parameter.kind
+        if kind is ops.Kind.SCALE:
+            hints["shape"] = parameter.shape
+        added_bias = kind is ops.Kind.BIAS and parameter.node.part != "backbone"
+        if added_bias or kind in (ops.Kind.SCALE, ops.Kind.STATISTIC):
+            hints["init"] = json.dumps(["constant", {"value": float(parameter.slot.start)}])
         if self._recipe:
-            rate, decay = self._recipe.multipliers(parameter.role, parameter.node.part == "backbone")
-            hints |= {"lr_mult": rate} if rate != 1 else {}
-            hints |= {"wd_mult": decay} if parameter.role == "scale" else {}
+            rule = rule_for(parameter, self._recipe)
+            if rule.rate != 1:
+                hints["lr_mult"] = rule.rate
+            if kind is ops.Kind.SCALE:
+                hints["wd_mult"] = rule.decay
         return hints
 
     def image(self, node: Node, op: ops.Image) -> Symbol:
         return self.variable(node.name)
 
     def conv(self, node: Node, op: ops.Convolution, source: Symbol) -> Symbol:
+        return self.emit("Convolution", node.name, source, *self._parameters(node), **self.describe_conv(node, op))
+
+    def depthwise(self, node: Node, op: ops.Depthwise, source: Symbol) -> Symbol:
+        return self.conv(node, op, source)
+
+    def describe_conv(self, node: Node, op: ops.Convolution) -> dict[str, object]:
         filters, groups = op.filters_and_groups(self.graph.source_shape(node))
         window = {"kernel": op.kernel, "stride": op.stride, "pad": op.pad, "dilate": op.dilate}
-        weights = {"num_filter": filters, "num_group": groups, "no_bias": not op.bias}
-        return self.emit("Convolution", node.name, source, *self._parameters(node), **window, **weights)
-
-    depthwise = conv
+        return window | {"num_filter": filters, "num_group": groups, "no_bias": not op.bias}
 
     def batchnorm(self, node: Node, op: ops.BatchNorm, source: Symbol) -> Symbol:
         return self.emit("BatchNorm", node.name, source, *self._parameters(node), **vars(op))
@@ -74,6 +89,26 @@ class SymbolWriter(Lowering[Symbol]):
         if op.max:
             return self.emit("clip", node.name, source, a_min=0.0, a_max=op.max)
         return self.emit("Activation", node.name, source, act_type="relu")
+
+    def layernorm(self, node: Node, op: ops.LayerNorm, source: Symbol) -> Symbol:
+        return self.emit("LayerNorm", node.name, source, *self._parameters(node), axis=1, eps=op.eps)
+
+    def sigmoid(self, node: Node, op: ops.Sigmoid, source: Symbol) -> Symbol:
+        return self.emit("Activation", node.name, source, act_type="sigmoid")
+
+    def silu(self, node: Node, op: ops.Silu, source: Symbol) -> Symbol:
+        gate = self.emit("Activation", f"{node.name}_gate", source, act_type="sigmoid")
+        return self.emit("elemwise_mul", node.name, source, gate)
+
+    def hardsigmoid(self, node: Node, op: ops.HardSigmoid, source: Symbol) -> Symbol:
+        return self.emit("hard_sigmoid", node.name, source, alpha=1 / 6, beta=0.5)
+
+    def hardswish(self, node: Node, op: ops.HardSwish, source: Symbol) -> Symbol:
+        gate = self.emit("hard_sigmoid", f"{node.name}_gate", source, alpha=1 / 6, beta=0.5)
+        return self.emit("elemwise_mul", node.name, source, gate)
+
+    def gelu(self, node: Node, op: ops.Gelu, source: Symbol) -> Symbol:
+        return self.emit("LeakyReLU", node.name, source, act_type="gelu")
 
     def max_pool(self, node: Node, op: ops.Pool, source: Symbol) -> Symbol:
         window = {"kernel": op.kernel, "stride": op.stride, "pad": op.pad}
@@ -89,6 +124,38 @@ class SymbolWriter(Lowering[Symbol]):
         if len(sources) == 2:
             return self.emit("elemwise_add", node.name, *sources)
         return self.emit("add_n", node.name, *sources, num_args=len(sources))
+
+    def multiply(self, node: Node, op: ops.Multiply, product: Symbol, *factors: Symbol) -> Symbol:
+        for index, factor in enumerate(factors, 1):
+            name = node.name if index == len(factors) else f"{node.name}_{index}"
+            product = self.emit("broadcast_mul", name, product, factor)
+        return product
+
+    def slice(self, node: Node, op: ops.Slice, source: Symbol) -> Symbol:
+        return self.emit("slice_axis", node.name, source, axis=1, begin=op.start, end=op.stop)
+
+    def resize(self, node: Node, op: ops.Resize, source: Symbol, *like: Symbol) -> Symbol:
+        shape, (height, width) = self.graph.source_shape(node), node.shape.size
+        if not (times := op.repeats(shape, node.shape)):
+            rows = self._copy_cells(f"{node.name}_rows", source, 2, shape.height, height)
+            return self._copy_cells(node.name, rows, 3, shape.width, width)
+        fits = (height, width) == (times * shape.height, times * shape.width)
+        name = node.name if fits else f"{node.name}_repeated"
+        repeated = self.emit("UpSampling", name, source, scale=times, sample_type="nearest", num_args=1)
+        return repeated if fits else self.emit("Crop", node.name, repeated, h_w=(height, width), num_args=1)
+
+    def _copy_cells(self, name: str, source: Symbol, axis: int, before: int, after: int) -> Symbol:
+        """`Resize.copied_cells`, worked out in the symbol, which can hold no table of constants."""
+        multiples = self.emit("_arange", f"{name}_multiples", start=0, stop=after * before, step=before)
+        cells = self.emit("floor", f"{name}_cells", self.emit("_div_scalar", f"{name}_places", multiples, scalar=after))
+        return self.emit("take", name, source, self.emit("BlockGrad", f"{name}_fixed", cells), axis=axis)
+
+    def depth_to_space(self, node: Node, op: ops.DepthToSpace, source: Symbol) -> Symbol:
+        """MXNet's own operator takes the channels in another order."""
+        unfolded = (0, node.shape.channels, op.factor, op.factor, *self.graph.source_shape(node).size)
+        squares = self.emit("Reshape", f"{node.name}_squares", source, shape=unfolded)
+        spread = self.emit("transpose", f"{node.name}_spread", squares, axes=(0, 1, 4, 2, 5, 3))
+        return self.emit("Reshape", node.name, spread, shape=(0, *node.shape))
 
     def concat(self, node: Node, op: ops.Concat, *sources: Symbol) -> Symbol:
         return self.concatenate(node.name, list(sources), axis=1)

@@ -1,18 +1,21 @@
 """Decoding and suppression as ONNX nodes, with outputs of a fixed shape."""
 
+from typing import Any
+
 import numpy as np
 import onnx
 
 from ssdc.backends.onnx.writer import Builder, tensor_info
 from ssdc.boxes import geometry
-from ssdc.boxes.coding import LARGEST_LOG
+from ssdc.boxes.coding import LARGEST_LOG, Corners
+from ssdc.coder import Coder
 from ssdc.config.settings import Detect, cap
 from ssdc.diagnostics import SsdcError
-from ssdc.loss.codec import Codec
-from ssdc.passes.heads import LOGITS, OFFSETS
+from ssdc.ir.graph import LOGITS, OFFSETS
 
 DETECTIONS = "detections"
 FLOAT = onnx.TensorProto.FLOAT
+ACTIVATIONS: dict[str, tuple[str, dict[str, Any]]] = {"softmax": ("Softmax", {"axis": 1}), "sigmoid": ("Sigmoid", {})}
 
 
 def check_expressible(settings: Detect) -> None:
@@ -21,13 +24,13 @@ def check_expressible(settings: Detect) -> None:
         raise SsdcError("inexpressible", message, "detect.eta", help="set detect.eta=1, or export with --raw")
 
 
-def with_detections(raw: onnx.ModelProto, codec: Codec, classes: int, settings: Detect) -> onnx.ModelProto:
+def with_detections(raw: onnx.ModelProto, coder: Coder, classes: int, settings: Detect) -> onnx.ModelProto:
     """The output is batch x rows x 6: class, score and corners as fractions, best first; rows of -1 pad."""
     model = onnx.ModelProto()
     model.CopyFrom(raw)
     emit = Builder(model.graph)
-    scores, labels, rows, count = _candidates(emit, codec, classes, settings)
-    boxes = _decoded(emit, codec, labels, rows, classes)
+    scores, labels, rows, count = _pick_candidates(emit, coder, classes, settings)
+    boxes = _decode(emit, coder, labels, rows, classes)
     boxes = emit("Clip", boxes, 0.0, 1.0) if settings.clip else boxes
 
     # Candidates come as batch x group x count, with one group a class where each anchor may give several.
@@ -54,11 +57,12 @@ def with_detections(raw: onnx.ModelProto, codec: Codec, classes: int, settings: 
     return model
 
 
-def _candidates(emit: Builder, codec: Codec, classes: int, settings: Detect) -> tuple[str, str, str, int]:
+def _pick_candidates(emit: Builder, coder: Coder, classes: int, settings: Detect) -> tuple[str, str, str, int]:
     """The best `top_k` of each group: scores, classes and anchors, each batch x candidate."""
-    loss, anchors = codec.settings, len(codec.anchors)
+    loss, anchors = coder.settings, len(coder.anchors)
     by_class = emit("Transpose", LOGITS, perm=(0, 2, 1))
-    scores = emit("Sigmoid", by_class) if loss.conf_loss_type == "LOGISTIC" else emit("Softmax", by_class, axis=1)
+    operator, attributes = ACTIVATIONS[loss.activation]
+    scores = emit(operator, by_class, **attributes)
     scores = emit("Slice", scores, [int(loss.has_background)], [classes + 1], [1])
     count = min(cap(settings.top_k) or anchors, anchors)
     if settings.best_class_only:
@@ -68,21 +72,20 @@ def _candidates(emit: Builder, codec: Codec, classes: int, settings: Detect) -> 
     return best, emit("Expand", np.arange(classes).repeat(count), emit("Shape", rows)), rows, count
 
 
-def _decoded(emit: Builder, codec: Codec, labels: str, rows: str, classes: int) -> str:
-    loss, anchors = codec.settings, codec.anchors
+def _decode(emit: Builder, coder: Coder, labels: str, rows: str, classes: int) -> str:
+    loss, anchors = coder.settings, coder.anchors
     slots, offsets, places = loss.head_widths(classes)[0] // 4, OFFSETS, rows
     if slots > 1:
         offsets = emit("Reshape", OFFSETS, [0, -1, 4])
         places = emit("Add", emit("Mul", rows, slots), emit("Add", labels, int(loss.has_background)))
     offsets = _take(emit, offsets, places)
-    sides, unit = geometry.sides(anchors), np.broadcast_to(codec.unit(slice(None)), anchors.shape)
+    sides, unit = geometry.sides(anchors), np.ones_like(anchors) * coder.unit()
 
     def per_anchor(table: np.ndarray) -> str:
         return emit("Gather", table, rows)
 
-    if loss.code_type != "CENTER_SIZE":
-        unit = unit * np.tile(sides, 2) if loss.code_type == "CORNER_SIZE" else unit
-        return emit("Add", per_anchor(anchors), emit("Mul", offsets, per_anchor(unit)))
+    if isinstance(coder.code, Corners):
+        return emit("Add", per_anchor(anchors), emit("Mul", offsets, per_anchor(unit * coder.code.unit(anchors))))
     shift, growth = emit("Split", emit("Mul", offsets, per_anchor(unit)), [2, 2], axis=2, outputs=2)
     size = per_anchor(sides)
     centre = emit("Add", per_anchor(geometry.centres(anchors)), emit("Mul", shift, size))

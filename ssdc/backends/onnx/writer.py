@@ -1,5 +1,6 @@
 """Lower a graph to ONNX, in standard operators."""
 
+import math
 from functools import reduce
 from typing import Any
 
@@ -58,7 +59,7 @@ class OnnxWriter(Lowering[str]):
         return self._model
 
     def _parameters(self, node: Node) -> list[np.ndarray]:
-        return [self._weights[parameter.name] for parameter in self.graph.parameters_of(node)]
+        return [self._weights[parameter.name] for parameter in self.graph.parameters_of(node).values()]
 
     def image(self, node: Node, op: ops.Image) -> str:
         self._model.graph.input.append(tensor_info(INPUT, *node.shape))
@@ -81,6 +82,28 @@ class OnnxWriter(Lowering[str]):
             return self._emit("Clip", source, 0.0, op.max, name=node.name)
         return self._emit("Relu", source, name=node.name)
 
+    def layernorm(self, node: Node, op: ops.LayerNorm, source: str) -> str:
+        cells = self._emit("Transpose", source, perm=(0, 2, 3, 1))
+        normalised = self._emit("LayerNormalization", cells, *self._parameters(node), epsilon=op.eps)
+        return self._emit("Transpose", normalised, name=node.name, perm=(0, 3, 1, 2))
+
+    def sigmoid(self, node: Node, op: ops.Sigmoid, source: str) -> str:
+        return self._emit("Sigmoid", source, name=node.name)
+
+    def silu(self, node: Node, op: ops.Silu, source: str) -> str:
+        return self._emit("Mul", source, self._emit("Sigmoid", source), name=node.name)
+
+    def hardsigmoid(self, node: Node, op: ops.HardSigmoid, source: str) -> str:
+        return self._emit("HardSigmoid", source, name=node.name, alpha=1 / 6, beta=0.5)
+
+    def hardswish(self, node: Node, op: ops.HardSwish, source: str) -> str:
+        return self._emit("HardSwish", source, name=node.name)
+
+    def gelu(self, node: Node, op: ops.Gelu, source: str) -> str:
+        emit = self._emit  # opset 17 has no Gelu, and runtimes know this spelling of it
+        doubled_gate = emit("Add", emit("Erf", emit("Div", source, math.sqrt(2))), 1.0)
+        return emit("Mul", emit("Mul", source, doubled_gate), 0.5, name=node.name)
+
     def max_pool(self, node: Node, op: ops.Pool, source: str) -> str:
         if op.global_:
             return self._emit("GlobalMaxPool", source, name=node.name)
@@ -96,6 +119,25 @@ class OnnxWriter(Lowering[str]):
 
     def add(self, node: Node, op: ops.Add, *sources: str) -> str:
         return reduce(lambda total, source: self._emit("Add", total, source), sources)
+
+    def multiply(self, node: Node, op: ops.Multiply, *sources: str) -> str:
+        return reduce(lambda product, source: self._emit("Mul", product, source), sources)
+
+    def slice(self, node: Node, op: ops.Slice, source: str) -> str:
+        return self._emit("Slice", source, [op.start], [op.stop], [1], name=node.name)
+
+    def resize(self, node: Node, op: ops.Resize, source: str, *like: str) -> str:
+        emit, shape = self._emit, self.graph.source_shape(node)
+        if not (times := op.repeats(shape, node.shape)):
+            rows = emit("Gather", source, op.copied_cells(shape.height, node.shape.height), axis=2)
+            return emit("Gather", rows, op.copied_cells(shape.width, node.shape.width), name=node.name, axis=3)
+        rounding: dict[str, Any] = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+        repeated = emit("Resize", source, "", [1.0, 1.0, times, times], name=node.name, mode="nearest", **rounding)
+        fits = node.shape.size == (times * shape.height, times * shape.width)
+        return repeated if fits else emit("Slice", repeated, [0, 0], node.shape.size, [2, 3])
+
+    def depth_to_space(self, node: Node, op: ops.DepthToSpace, source: str) -> str:
+        return self._emit("DepthToSpace", source, name=node.name, blocksize=op.factor, mode="CRD")
 
     def concat(self, node: Node, op: ops.Concat, *sources: str) -> str:
         return self._emit("Concat", *sources, name=node.name, axis=1)

@@ -27,6 +27,32 @@ class L2Norm(nn.Module):
         return self.scale * source * torch.rsqrt(source.float().square().sum(1, keepdim=True) + ops.L2Norm.eps)
 
 
+class ChannelNorm(nn.LayerNorm):
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        return super().forward(input.movedim(1, -1)).movedim(-1, 1)
+
+
+class Predictor(nn.Conv2d):
+    """It stays in float32 under mixed precision, since bfloat16's three digits are too few to place a box."""
+
+    def forward(self, input: torch.Tensor) -> torch.Tensor:
+        with torch.autocast(input.device.type, enabled=False):
+            return super().forward(input.to(self.weight.dtype))
+
+
+class NearestCells(nn.Module):
+    rows: torch.Tensor
+    columns: torch.Tensor
+
+    def __init__(self, source: ops.Shape, result: ops.Shape) -> None:
+        super().__init__()
+        for name, before, after in zip(("rows", "columns"), source.size, result.size, strict=True):
+            self.register_buffer(name, torch.tensor(ops.Resize.copied_cells(before, after)), persistent=False)
+
+    def forward(self, source: torch.Tensor) -> torch.Tensor:
+        return source.index_select(2, self.rows).index_select(3, self.columns)
+
+
 class ModuleWriter(Lowering[fx.Proxy]):
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph)
@@ -50,9 +76,10 @@ class ModuleWriter(Lowering[fx.Proxy]):
     def _call(self, node: Node, layer: nn.Module, source: fx.Proxy) -> fx.Proxy:
         name = node.name if node.name.isidentifier() and "_" in node.name.strip("_") else f"layer{len(self._layers)}"
         self._layers[name] = layer
-        for parameter in self.graph.parameters_of(node):
-            if not (parameter.role == "gamma" and getattr(node.op, "fix_gamma", False)):
-                self._owners[parameter.name] = layer, parameter.torch_role
+        for parameter in self.graph.parameters_of(node).values():
+            if parameter.kind is not ops.Kind.UNUSED:
+                first_use = self._owners.setdefault(parameter.name, (layer, parameter.slot.torch_name))
+                setattr(layer, parameter.slot.torch_name, getattr(*first_use))
         return self._tracer.create_proxy("call_module", name, (source,), {})
 
     def image(self, node: Node, op: ops.Image) -> fx.Proxy:
@@ -61,7 +88,8 @@ class ModuleWriter(Lowering[fx.Proxy]):
     def conv(self, node: Node, op: ops.Convolution, source: fx.Proxy) -> fx.Proxy:
         shape = self.graph.source_shape(node)
         filters, groups = op.filters_and_groups(shape)
-        layer = nn.Conv2d(shape.channels, filters, op.kernel, op.stride, op.pad, op.dilate, groups, op.bias)
+        kind = Predictor if node.predicts else nn.Conv2d
+        layer = kind(shape.channels, filters, op.kernel, op.stride, op.pad, op.dilate, groups, op.bias)
         return self._call(node, layer, source)
 
     depthwise = conv
@@ -76,8 +104,26 @@ class ModuleWriter(Lowering[fx.Proxy]):
         before = self.graph[node.inputs[0]]
         sums = isinstance(before.op, ops.Add) and len(before.inputs) > 1
         fresh = sums or isinstance(before.op, ops.Convolution | ops.BatchNorm)
-        inplace = fresh and self.graph.dag.out_degree(before.name) == 1
+        inplace = fresh and self.graph.has_one_reader(before)
         return self._call(node, nn.Hardtanh(0, op.max, inplace) if op.max else nn.ReLU(inplace), source)
+
+    def layernorm(self, node: Node, op: ops.LayerNorm, source: fx.Proxy) -> fx.Proxy:
+        return self._call(node, ChannelNorm(node.shape.channels, op.eps), source)
+
+    def sigmoid(self, node: Node, op: ops.Sigmoid, source: fx.Proxy) -> fx.Proxy:
+        return self._call(node, nn.Sigmoid(), source)
+
+    def silu(self, node: Node, op: ops.Silu, source: fx.Proxy) -> fx.Proxy:
+        return self._call(node, nn.SiLU(), source)
+
+    def hardsigmoid(self, node: Node, op: ops.HardSigmoid, source: fx.Proxy) -> fx.Proxy:
+        return self._call(node, nn.Hardsigmoid(), source)
+
+    def hardswish(self, node: Node, op: ops.HardSwish, source: fx.Proxy) -> fx.Proxy:
+        return self._call(node, nn.Hardswish(), source)
+
+    def gelu(self, node: Node, op: ops.Gelu, source: fx.Proxy) -> fx.Proxy:
+        return self._call(node, nn.GELU(), source)
 
     def max_pool(self, node: Node, op: ops.Pool, source: fx.Proxy) -> fx.Proxy:
         layer = nn.AdaptiveMaxPool2d(1) if op.global_ else nn.MaxPool2d(op.kernel, op.stride, op.pad, ceil_mode=op.ceil)
@@ -89,6 +135,22 @@ class ModuleWriter(Lowering[fx.Proxy]):
 
     def add(self, node: Node, op: ops.Add, *sources: fx.Proxy) -> fx.Proxy:
         return reduce(operator.add, sources)
+
+    def multiply(self, node: Node, op: ops.Multiply, *sources: fx.Proxy) -> fx.Proxy:
+        return reduce(operator.mul, sources)
+
+    def slice(self, node: Node, op: ops.Slice, source: fx.Proxy) -> fx.Proxy:
+        return source.narrow(1, op.start, op.stop - op.start)
+
+    def resize(self, node: Node, op: ops.Resize, source: fx.Proxy, *like: fx.Proxy) -> fx.Proxy:
+        shape = self.graph.source_shape(node)
+        if times := op.repeats(shape, node.shape):
+            repeated = self._call(node, nn.Upsample(scale_factor=times), source)
+            return repeated.narrow(2, 0, node.shape.height).narrow(3, 0, node.shape.width)
+        return self._call(node, NearestCells(shape, node.shape), source)
+
+    def depth_to_space(self, node: Node, op: ops.DepthToSpace, source: fx.Proxy) -> fx.Proxy:
+        return self._call(node, nn.PixelShuffle(op.factor), source)
 
     def concat(self, node: Node, op: ops.Concat, *sources: fx.Proxy) -> fx.Proxy:
         return self._tracer.create_proxy("call_function", torch.cat, (list(sources), 1), {})

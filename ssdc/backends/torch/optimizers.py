@@ -1,44 +1,68 @@
 """Optimiser steps over lists of tensors, with their state kept by the caller under the graph's names."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import torch
 from torch.optim.adamw import adamw as fused_adamw
 
-from ssdc.backends.protocol import ADAM_BETA2, ADAM_EPS
+from ssdc.backends.updating import ADAM_BETA2, ADAM_EPS, Algebra, orthogonalise
 
 Tensors = list[torch.Tensor]
 
 
-def sgd(weights: Tensors, gradients: Tensors, state: list[Tensors], rate: float, decay: float, momentum: float) -> None:
+class Step(NamedTuple):
+    number: int  # from 1
+    rate: float
+    decay: float
+    momentum: float
+
+
+def sgd(weights: Tensors, gradients: Tensors, state: list[Tensors], step: Step) -> None:
     """Caffe's and MXNet's form: the rate goes into the momentum, unlike in torch.optim.SGD."""
     (momenta,) = state
-    torch._foreach_add_(gradients, weights, alpha=decay)
-    torch._foreach_mul_(momenta, momentum)
-    torch._foreach_add_(momenta, gradients, alpha=-rate)
+    torch._foreach_add_(gradients, weights, alpha=step.decay)
+    torch._foreach_mul_(momenta, step.momentum)
+    torch._foreach_add_(momenta, gradients, alpha=-step.rate)
     torch._foreach_add_(weights, momenta)
 
 
-def adamw(
-    weights: Tensors, gradients: Tensors, state: list[Tensors], rate: float, decay: float, momentum: float, step: int
-) -> None:
-    weights, gradients, momenta, variances = (list(map(_flat, tensors)) for tensors in (weights, gradients, *state))
+def adamw(weights: Tensors, gradients: Tensors, state: list[Tensors], step: Step) -> None:
+    weights, gradients, momenta, variances = (list(map(_flatten, tensors)) for tensors in (weights, gradients, *state))
     fused_adamw(
         weights,
         gradients,
         momenta,
         variances,
         max_exp_avg_sqs=[],
-        state_steps=list(torch.full((len(weights),), step - 1.0, device=weights[0].device)),
+        state_steps=list(torch.full((len(weights),), step.number - 1.0, device=weights[0].device)),
         fused=True,
         amsgrad=False,
-        beta1=momentum,
+        beta1=step.momentum,
         beta2=ADAM_BETA2,
-        lr=rate,
-        weight_decay=decay,
+        lr=step.rate,
+        weight_decay=step.decay,
         eps=ADAM_EPS,
         maximize=False,
     )
 
 
-def _flat(tensor: torch.Tensor) -> torch.Tensor:
+def muon(weights: Tensors, gradients: Tensors, state: list[Tensors], step: Step) -> None:
+    (momenta,) = state
+    torch._foreach_mul_(momenta, step.momentum)
+    torch._foreach_add_(momenta, gradients)
+    torch._foreach_add_(gradients, momenta, alpha=step.momentum)  # Nesterov's look ahead
+    torch._foreach_mul_(weights, 1 - step.rate * step.decay)
+
+    algebra = Algebra(torch.matmul, torch.nn.functional.linear, lambda size: torch.eye(size, device=weights[0].device))
+    for weight, direction in zip(weights, gradients, strict=True):
+        evened = orthogonalise(_flatten(direction).view(len(weight), -1), algebra)
+        _flatten(weight).view(len(weight), -1).sub_(evened, alpha=step.rate)
+
+
+METHODS: dict[str, Callable[[Tensors, Tensors, list[Tensors], Step], None]] = {"sgd": sgd, "adamw": adamw, "muon": muon}
+
+
+def _flatten(tensor: torch.Tensor) -> torch.Tensor:
     """A view in memory order. The CPU's kernel would copy a channels-last tensor there and back."""
     return (tensor.movedim(1, -1) if tensor.dim() == 4 else tensor).view(-1)

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import numpy as np
 import torch
 
-from ssdc.backends.protocol import Device, Learner, Plan, Predictor
+from ssdc.backends.protocol import Course, Device, Learner, Predictor
 from ssdc.backends.torch.learner import TorchLearner
 from ssdc.backends.torch.module import ModuleWriter
 from ssdc.backends.torch.transfer import Transfer
@@ -34,5 +34,5 @@ def predictor(graph: Graph, weights: Weights, device: Device) -> Predictor:
     return predict
 
 
-def learner(plan: Plan) -> Learner:
-    return TorchLearner(plan)
+def learner(course: Course) -> Learner:
+    return TorchLearner(course)

@@ -10,12 +10,14 @@ from ssdc.boxes.objects import Objects
 from ssdc.config.settings import Settings
 from ssdc.data.augment.colour import distort
 from ssdc.data.augment.noise import add_noise, convert_colours
+from ssdc.data.augment.turning import Turn
 from ssdc.data.augment.view import View, border, plain_view, random_view
-from ssdc.data.records import Record
+from ssdc.data.records import Dataset, Record
 from ssdc.diagnostics import SsdcError
+from ssdc.size import Size
 
 Decode = Callable[[int], np.ndarray]  # the image at a given reduction
-BOXES_TO_SAMPLE = 3000
+BOXES_TO_SAMPLE, FEWEST_IMAGES_SAMPLED = 3000, 200
 
 
 class Transform:
@@ -27,20 +29,21 @@ class Transform:
         self._check_size()
 
     def for_training(
-        self, decode: Decode, size: tuple[int, int], objects: Objects, rng: np.random.Generator
+        self, decode: Decode, size: Size, objects: Objects, rng: np.random.Generator
     ) -> tuple[np.ndarray, Objects]:
         settings = self._augment
-        view, kept = random_view(size, objects.boxes, settings, self._size, rng)
-        pixels, gaps = view.resample(decode(view.reduction))
+        turn = Turn.draw(settings, rng)
+        view, objects = self._draw_view(turn, size, objects, rng)
+        pixels, gaps = view.resample(turn.pixels(decode(view.reduction)))
         if settings.distort:
             pixels = distort(pixels, settings.distort, rng)
         pixels = view.padded(border(pixels, gaps, self._mean_pixel))
         if settings.noise:
             pixels = add_noise(pixels, settings.noise, rng)
-        return view.cropped(pixels), replace(objects, boxes=view.boxes(objects.boxes))[kept]
+        return view.cropped(pixels), objects
 
-    def for_testing(self, decode: Decode, size: tuple[int, int]) -> tuple[np.ndarray, View]:
-        view, noise = self._plain_view(size), self._augment.noise
+    def for_testing(self, decode: Decode, size: Size) -> tuple[np.ndarray, View]:
+        view, noise = self._plain_view(Size(*size)), self._augment.noise
         pixels = view.padded(view.resample(decode(view.reduction))[0])
         # A network that only ever saw another colour space needs that one in testing too.
         return view.cropped(convert_colours(pixels, noise) if noise and noise.prob == 1 else pixels), view
@@ -49,21 +52,27 @@ class Transform:
         """Each record's boxes as fractions of the input, before any augmentation."""
         if self._augment.resize.resize_mode == "WARP" and not self._augment.crop:
             return [record.fractions() for record in records]
-        return [self._plain_view(record.shape).boxes(record.fractions()) for record in records]
+        return [self._plain_view(Size(*record.shape)).whole_boxes(record.fractions()) for record in records]
 
-    def sample_boxes(self, records: Sequence[Record]) -> np.ndarray:
+    def sample_boxes(self, dataset: Dataset) -> np.ndarray:
         """Boxes as training will see them, always the same ones."""
         rng = np.random.default_rng(0)
-        labelled = [record for record in records if record.labels]
+        labelled = [record for record in dataset.splits["train"].records if record.labels]
         found, total = self.boxes(labelled[:1]), 0
         for index in np.resize(rng.permutation(len(labelled)), BOXES_TO_SAMPLE // 3):
-            boxes = labelled[index].fractions()
-            view, kept = random_view(labelled[index].shape, boxes, self._augment, self._size, rng)
-            kept &= [not label.crowd for label in labelled[index].labels]
-            found.append(view.boxes(boxes)[kept])
-            if (total := total + kept.sum()) >= BOXES_TO_SAMPLE and len(found) > 200:
+            record, turn = labelled[index], Turn.draw(self._augment, rng)
+            _, objects = self._draw_view(turn, record.shape, dataset.objects(record), rng)
+            found.append(objects.boxes[~objects.crowd & ~objects.cut])
+            total += len(found[-1])
+            if total >= BOXES_TO_SAMPLE and len(found) > FEWEST_IMAGES_SAMPLED:
                 break
         return np.concatenate(found)
+
+    def _draw_view(self, turn: Turn, size: Size, objects: Objects, rng: np.random.Generator) -> tuple[View, Objects]:
+        """A view of the turned image, and the objects as it shows them."""
+        boxes = turn.boxes(objects.boxes)
+        view, kept = random_view(turn.size(Size(*size)), boxes, self._augment, self._size, rng)
+        return view, replace(objects, boxes=view.boxes(boxes))[kept]
 
     def _check_size(self) -> None:
         resize, crop, (height, width) = self._augment.resize, self._augment.crop, self._size

@@ -10,6 +10,7 @@ import numpy as np
 from ssdc.boxes import geometry
 from ssdc.config.augment import Augment, Resize
 from ssdc.data.augment.windows import WHOLE, choose_window, emitted
+from ssdc.size import Size
 
 INTERPOLATIONS = {
     "LINEAR": cv2.INTER_LINEAR,
@@ -23,12 +24,10 @@ BORDERS = {"CONSTANT": cv2.BORDER_CONSTANT, "MIRRORED": cv2.BORDER_REFLECT_101, 
 
 @dataclass(frozen=True)
 class View:
-    """Sizes are (height, width)."""
-
-    image_size: tuple[int, int]
+    image_size: Size
     window: np.ndarray  # in the image's pixels
-    fitted: tuple[int, int]  # what the window is resized to
-    canvas: tuple[int, int]  # that, with its padding
+    fitted: Size  # what the window is resized to
+    canvas: Size  # that, with its padding
     margin: np.ndarray  # the padding on each side, as fractions of the canvas's width and height
     crop: np.ndarray  # in the canvas's pixels
     resize: Resize
@@ -38,7 +37,7 @@ class View:
     @cached_property
     def reduction(self) -> int:
         """How much smaller the image can be decoded and still be scaled down afterwards."""
-        shrink = min(geometry.sides(self.window)[::-1] / self.fitted)
+        shrink = min(geometry.sides(self.window) / self.fitted.xy)
         return max(factor for factor in (1, 2, 4, 8) if factor == 1 or factor <= min(shrink, *self.image_size))
 
     def boxes(self, boxes: np.ndarray) -> np.ndarray:
@@ -46,16 +45,23 @@ class View:
         moved = geometry.project(self.on_canvas(boxes), self.crop_fractions) * self._box_scale
         return geometry.mirror(moved) if self.mirrored else moved
 
+    def whole_boxes(self, boxes: np.ndarray) -> np.ndarray:
+        """Like `boxes`, but each is shown by the crop that holds the most of it, as some crop in training will."""
+        placed, extent = self.on_canvas(boxes), geometry.sides(self.crop_fractions)
+        sides = np.minimum(geometry.sides(placed) / extent, 1)
+        centres = (geometry.centres(placed) - self.crop_fractions[:2]) / extent
+        return geometry.from_centres(centres.clip(sides / 2, 1 - sides / 2), sides)
+
     def on_canvas(self, boxes: np.ndarray) -> np.ndarray:
         margin = np.tile(self.margin, 2)
-        return margin + geometry.project(boxes, self.window / (self.image_size[::-1] * 2)) * (1 - 2 * margin)
+        return margin + geometry.project(boxes, self.window / self.image_size.box_scale) * (1 - 2 * margin)
 
     def to_pixels(self, boxes: np.ndarray) -> np.ndarray:
         """From fractions of the input back to pixels of the image."""
         boxes, margin = geometry.mirror(boxes) if self.mirrored else boxes, np.tile(self.margin, 2)
         on_canvas = geometry.locate(boxes / self._box_scale, self.crop_fractions)
         pixels = geometry.locate((on_canvas - margin) / (1 - 2 * margin), self.window)
-        return np.asarray(pixels.clip(0, self.image_size[::-1] * 2))
+        return np.asarray(pixels.clip(0, self.image_size.box_scale))
 
     def resample(self, pixels: np.ndarray) -> tuple[np.ndarray, list[int]]:
         """The part of the window that is image, resized, and how far it stays from the top, bottom, left and right."""
@@ -78,13 +84,13 @@ class View:
 
     @property
     def crop_fractions(self) -> np.ndarray:
-        return self.crop / (self.canvas[::-1] * 2)
+        return self.crop / self.canvas.box_scale
 
     @property
     def _box_scale(self) -> np.ndarray | int:
         height, width = self.resize.height_scale, self.resize.width_scale
         if self.resize.resize_mode == "FIT_SMALL_SIZE" and height and width:
-            return np.array(self.image_size[::-1] * 2) / ([width, height] * 2)
+            return np.array(self.image_size.box_scale) / Size(height, width).box_scale
         return 1
 
 
@@ -93,13 +99,13 @@ def border(pixels: np.ndarray, edges: list[int], colour: tuple[float, ...], mode
     return cv2.copyMakeBorder(pixels, top, bottom, left, right, BORDERS[mode], value=colour) if any(edges) else pixels
 
 
-def plain_view(image_size: tuple[int, int], settings: Augment, size: tuple[int, int]) -> View:
+def plain_view(image_size: Size, settings: Augment, size: Size) -> View:
     """The view for testing: the whole image, and a central crop."""
-    return _framed(image_size, WHOLE * (image_size[::-1] * 2), settings, size, settings.resize.resize_mode, (0.5, 0.5))
+    return _frame(image_size, WHOLE * image_size.box_scale, settings, size, settings.resize.resize_mode, (0.5, 0.5))
 
 
 def random_view(
-    image_size: tuple[int, int], boxes: np.ndarray, settings: Augment, size: tuple[int, int], rng: np.random.Generator
+    image_size: Size, boxes: np.ndarray, settings: Augment, size: Size, rng: np.random.Generator
 ) -> tuple[View, np.ndarray]:
     """A view for training, and which of the boxes it keeps."""
     window, kept = choose_window(image_size, boxes, settings, rng)
@@ -108,7 +114,7 @@ def random_view(
     if rng.random() < resize.prob:
         mode, interpolation = resize.resize_mode, resize.interp_mode[rng.integers(len(resize.interp_mode))]
     mirrored = bool(settings.mirror) and rng.random() < 0.5
-    view = _framed(image_size, window, settings, size, mode, tuple(rng.random(2)), interpolation, mirrored)
+    view = _frame(image_size, window, settings, size, mode, tuple(rng.random(2)), interpolation, mirrored)
     if settings.crop:
         kept &= emitted(view.on_canvas(boxes), view.crop_fractions, settings.emit_constraint)
     return view, kept & (geometry.area(view.boxes(boxes)) > 0)
@@ -121,11 +127,11 @@ def _span(edges: tuple[float, float], start: float, end: float, length: int) -> 
     return low, min(max(high, low + 1), length)
 
 
-def _framed(
-    image_size: tuple[int, int],
+def _frame(
+    image_size: Size,
     window: np.ndarray,
     settings: Augment,
-    size: tuple[int, int],
+    size: Size,
     mode: str,
     crop_at: tuple[float, ...],
     interpolation: str = "LINEAR",
@@ -137,12 +143,13 @@ def _framed(
         sides = geometry.sides(window)[::-1]
         exact = sides * (max if mode == "FIT_SMALL_SIZE" else min)(target / sides)
     height, width = (max(1, math.floor(length + 1e-6)) for length in exact)
-    canvas = (height, width) if mode == "FIT_SMALL_SIZE" else (int(target[0]), int(target[1]))
+    fitted = Size(height, width)
+    canvas = fitted if mode == "FIT_SMALL_SIZE" else Size(*target.tolist())
     margin = (1 - exact / target)[::-1].clip(0) / 2
     crop = settings.crop or canvas
     top, left = (
         min(int(at * (whole - part + 1) - 1e-9), whole - part)
         for at, whole, part in zip(crop_at, canvas, crop, strict=True)
     )
-    corners = np.array([left, top, left + crop[1], top + crop[0]])
-    return View(image_size, window, (height, width), canvas, margin, corners, settings.resize, interpolation, mirrored)
+    corners = np.array([left, top, left + crop.width, top + crop.height])
+    return View(image_size, window, fitted, canvas, margin, corners, settings.resize, interpolation, mirrored)

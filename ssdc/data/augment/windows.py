@@ -7,15 +7,16 @@ import numpy as np
 
 from ssdc.boxes import geometry
 from ssdc.config.augment import Augment, Emit, Expand, Jitter, Sampler
+from ssdc.size import Size
 
 WHOLE = np.array([0.0, 0.0, 1.0, 1.0])
 
 
 def choose_window(
-    size: tuple[int, int], boxes: np.ndarray, settings: Augment, rng: np.random.Generator
+    size: Size, boxes: np.ndarray, settings: Augment, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """A window in whole pixels, which may reach past the image, and which of the boxes it emits."""
-    scale = np.array(size[::-1] * 2)
+    scale = np.array(size.box_scale)
     window, kept = WHOLE * scale, np.ones(len(boxes), bool)
     if settings.expand:
         window = _expand(size, settings.expand, rng)
@@ -51,8 +52,8 @@ def accepted(windows: np.ndarray, boxes: np.ndarray, sampler: Sampler) -> np.nda
     return np.asarray(np.logical_and.reduce(met).any(axis=0)) if met else np.ones(len(windows), bool)
 
 
-def _expand(size: tuple[int, int], settings: Expand, rng: np.random.Generator) -> np.ndarray:
-    sides = np.array(size[::-1])
+def _expand(size: Size, settings: Expand, rng: np.random.Generator) -> np.ndarray:
+    sides = np.array(size.xy)
     fires = rng.random() < settings.prob and settings.max_expand_ratio - 1 >= 0.01
     canvas = np.floor(sides * (rng.uniform(1, settings.max_expand_ratio) if fires else 1))
     corner = np.floor(rng.random(2) * (canvas - sides))

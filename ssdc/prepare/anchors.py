@@ -1,0 +1,50 @@
+"""Fit a network's anchors to the training boxes. The result is an ordinary network that needs no more fitting."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+
+from ssdc.config import limits
+from ssdc.config.settings import Settings
+from ssdc.ir.graph import Graph
+from ssdc.passes import fit
+from ssdc.passes.heads import shares_predictors
+from ssdc.passes.pipeline import compile_network, taps_on_offer
+
+log = logging.getLogger(__name__)
+
+POOR_COVERAGE = 0.9
+WORTH_ADDING = 0.05  # the coverage that anchors must bring, to be added to those of a trained model
+
+
+def fit_network(settings: Settings, boxes: np.ndarray, augmented: np.ndarray, trained: bool = False) -> Settings:
+    """`augmented` holds boxes as training will see them. Anchors that are `trained` all stay, with their heads."""
+    stock = compile_network(settings, check=False)
+    network, before = stock.settings.network, _measure_coverage(stock.graph, boxes)
+    offered = taps_on_offer(replace(settings, network=replace(settings.network, fit_anchors=True)))
+    shared = shares_predictors(stock.graph)
+    if not trained:
+        propose = fit.propose_shared_anchors if shared else fit.propose_anchors
+        taps = fit.choose_taps(propose(offered, augmented), offered, boxes, floor=before)
+    elif before < POOR_COVERAGE and not shared:
+        proposals = fit.propose_more_anchors(offered, augmented, stock.graph.levels)
+        taps = fit.choose_taps(proposals, offered, boxes, floor=before + WORTH_ADDING)
+    else:
+        taps = None
+    fitted = replace(settings, network=replace(fit.with_taps(network, taps) if taps else network, fit_anchors=False))
+
+    after = _measure_coverage(compile_network(fitted, check=False).graph, boxes)
+    log.info("Fitted anchors cover %.1f%% of the training boxes (before: %.1f%%)", 100 * after, 100 * before)
+    side = fit.side_for_small_boxes(offered, boxes)
+    if after < POOR_COVERAGE and side > min(settings.size):
+        log.warning(
+            "%.0f%% of the boxes have no anchor, being too small for the finest tap; data_shape=%d would serve them",
+            100 * (1 - after),
+            min(side, limits.INPUT_SIDE),
+        )
+    return fitted
+
+
+def _measure_coverage(graph: Graph, boxes: np.ndarray) -> float:
+    return float(fit.covered(graph.levels, boxes).mean())
