@@ -110,7 +110,7 @@ def check_weights(weights: Weights, graph: Graph, path: Path) -> Weights:
             found = f"has shape {weights[name].shape}" if name in weights else "is missing"
             message = f"the weights do not fit the network: `{name}` {found}, where {parameter.shape} is needed"
             raise SsdcError("weights-mismatch", message, path, help="use the weights that were saved with this network")
-        if parameter.role == "moving_var" and (weights[name] < 0).any():
+        if name.endswith("_moving_var") and (weights[name] < 0).any():
             raise _unusable_error(path, f"`{name}` holds a negative variance")
     with np.errstate(over="ignore"):
         needed = {name: weights[name].astype("float32", copy=False) for name in graph.parameters()}
