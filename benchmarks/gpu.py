@@ -22,10 +22,8 @@ from benchmarks.generated import coco_folder
 from benchmarks.measuring import THREADS, compared
 from benchmarks.step import trainer_for
 from ssdc.backends.choose import choose
-from ssdc.coder import Coder
 from ssdc.data.loader import Loader
 from ssdc.loss.multibox import MultiboxLoss
-from ssdc.loss.targets import Targets
 from ssdc.model.detector import Detector
 from ssdc.prepare.setup import load_dataset
 
@@ -65,12 +63,8 @@ def ours(root, options):
         "input={mean:0.45,std:0.25}",
     )
     model, learner, steps = trainer.model, trainer.learner, itertools.count(1)
-    loss = MultiboxLoss(Coder.of(model.graph, model.settings.loss), CLASSES)
-    batch = next(
-        Loader(load_dataset(model.settings), model.settings).epoch(
-            1, lambda images: Targets.join(list(map(loss.targets, images)))
-        )
-    )
+    loss = MultiboxLoss.of(model.graph, model.settings.loss)
+    batch = next(Loader(load_dataset(model.settings), model.settings, options.batch).epoch(1, loss.prepare))
     step = rate(
         lambda: learner.update(1e-7, learner.backpropagate(batch.images, batch.prepared), next(steps)),
         options.batch,
@@ -79,7 +73,7 @@ def ours(root, options):
     memory = peak_mb()
     loop = rate(lambda: trainer.train_epoch(1), options.batch * options.steps, 1)
     detector = Detector.of(model, choose(model.settings))
-    _, view = detector.transform.for_testing(lambda _: batch.images[0], (300, 300))
+    _, view = detector.transform.for_testing(lambda _: batch.images[0], model.settings.size)
     inference = rate(
         lambda: detector.postprocess(detector.predict(batch.images), [view] * options.batch),
         options.batch,

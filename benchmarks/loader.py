@@ -11,9 +11,9 @@ from ssdc.prepare.setup import load_dataset
 
 
 def ours(root, count):
-    words = ["augment=ssd300", "data_shape=300", "train.cache_mb=0", "train.batch_size=1", "dataset.holdout=0"]
+    words = ["augment=ssd300", "data_shape=300", "train.cache_mb=0", "dataset.holdout=0"]
     settings = Request([f"dataset.root={root}", *words, "train.workers=0"]).settings()
-    loader = Loader(load_dataset(settings), settings)
+    loader = Loader(load_dataset(settings), settings, batch_size=1)
     start = time.process_time()
     for _ in itertools.islice(itertools.chain.from_iterable(loader.epoch(n, len) for n in itertools.count()), count):
         pass

@@ -2,7 +2,7 @@
 
 import bisect
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from ssdc.config import limits
@@ -52,8 +52,8 @@ def compile_network(settings: Settings, check: bool = True) -> Compiled:
     graph = _run_with_remedies(passes, whole, settings.network)
     if check:
         lint(graph, whole, network)
-    resolved = {"network": network, "data_shape": tuple(settings.size), "num_classes": classes}
-    return Compiled(graph, Resolved(**vars(settings) | resolved))
+    resolved = replace(settings, network=network, data_shape=(graph.size.height, graph.size.width), num_classes=classes)
+    return Compiled(graph, Resolved(**vars(resolved)))
 
 
 def read_network(network: NetworkFile, size: Size) -> tuple[NetworkFile, Graph]:

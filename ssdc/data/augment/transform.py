@@ -29,11 +29,11 @@ class Transform:
         self._check_size()
 
     def for_training(
-        self, decode: Decode, size: Size, objects: Objects, rng: np.random.Generator
+        self, decode: Decode, size: tuple[int, int], objects: Objects, rng: np.random.Generator
     ) -> tuple[np.ndarray, Objects]:
         settings = self._augment
         turn = Turn.draw(settings, rng)
-        view, objects = self._draw_view(turn, size, objects, rng)
+        view, objects = self._draw_view(turn, Size(*size), objects, rng)
         pixels, gaps = view.resample(turn.pixels(decode(view.reduction)))
         if settings.distort:
             pixels = distort(pixels, settings.distort, rng)
@@ -42,7 +42,7 @@ class Transform:
             pixels = add_noise(pixels, settings.noise, rng)
         return view.cropped(pixels), objects
 
-    def for_testing(self, decode: Decode, size: Size) -> tuple[np.ndarray, View]:
+    def for_testing(self, decode: Decode, size: tuple[int, int]) -> tuple[np.ndarray, View]:
         view, noise = self._plain_view(Size(*size)), self._augment.noise
         pixels = view.padded(view.resample(decode(view.reduction))[0])
         # A network that only ever saw another colour space needs that one in testing too.
@@ -61,7 +61,7 @@ class Transform:
         found, total = self.boxes(labelled[:1]), 0
         for index in np.resize(rng.permutation(len(labelled)), BOXES_TO_SAMPLE // 3):
             record, turn = labelled[index], Turn.draw(self._augment, rng)
-            _, objects = self._draw_view(turn, record.shape, dataset.objects(record), rng)
+            _, objects = self._draw_view(turn, Size(*record.shape), dataset.objects(record), rng)
             found.append(objects.boxes[~objects.crowd & ~objects.cut])
             total += len(found[-1])
             if total >= BOXES_TO_SAMPLE and len(found) > FEWEST_IMAGES_SAMPLED:
@@ -71,7 +71,7 @@ class Transform:
     def _draw_view(self, turn: Turn, size: Size, objects: Objects, rng: np.random.Generator) -> tuple[View, Objects]:
         """A view of the turned image, and the objects as it shows them."""
         boxes = turn.boxes(objects.boxes)
-        view, kept = random_view(turn.size(Size(*size)), boxes, self._augment, self._size, rng)
+        view, kept = random_view(turn.size(size), boxes, self._augment, self._size, rng)
         return view, replace(objects, boxes=view.boxes(boxes))[kept]
 
     def _check_size(self) -> None:
