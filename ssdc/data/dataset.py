@@ -8,12 +8,12 @@ from pathlib import Path
 
 from ssdc.config import limits
 from ssdc.config.settings import Data
-from ssdc.data import archives, clean, layout, leftovers, shapes
+from ssdc.data import archives, clean, holdout, layout, leaks, leftovers, shapes, validation
 from ssdc.data.catalogue import Catalogue, find_path, folder_of
 from ssdc.data.folder_names import role_of
 from ssdc.data.records import Dataset, Record
+from ssdc.data.seen import NOTHING, Past, Seen, after_training
 from ssdc.data.tree import Tree
-from ssdc.data.validation import settle_validation
 from ssdc.diagnostics import SsdcError, count
 
 log = logging.getLogger(__name__)
@@ -21,8 +21,18 @@ AGNOSTIC_CLASS = "object"
 PROBLEMS_SHOWN = 5
 
 
-def load(settings: Data, seed: int, roles: Sequence[str] = ("train", "val"), untouched: bool = False) -> Dataset:
-    """Read the splits for `roles`. `untouched` skips the cleaning."""
+def load(
+    settings: Data,
+    seed: int,
+    roles: Sequence[str] = ("train", "val"),
+    untouched: bool = False,
+    past: Past = NOTHING,
+    scoring: bool = False,
+) -> Dataset:
+    """Read the splits for `roles`. `untouched` skips the cleaning.
+
+    `past` is what the model has seen, and `scoring` says that it will not train on this data.
+    """
     if settings.format == "shapes" or not settings.given:
         if not settings.given:
             log.info("No data was named, so this uses generated shapes; name yours with dataset.root=DIR")
@@ -33,12 +43,16 @@ def load(settings: Data, seed: int, roles: Sequence[str] = ("train", "val"), unt
     dataset = _read(tree, settings, roles, untouched)
     if "train" not in roles and not settings.val and not any(split.boxes for split in dataset.splits.values()):
         # Training passed over these unlabelled splits too, and held a share out.
-        whole = load(settings, seed, ("train", "val"), untouched)
+        whole = load(settings, seed, ("train", "val"), untouched, past, scoring)
         return replace(whole, splits={"val": whole.splits.get("val", whole.splits["train"])})
     _refuse_empty(dataset, tree, "train" if "train" in roles else next(iter(dataset.splits), "val"))
-    settle_validation(dataset, settings, seed)
+    if not validation.use_own_split(dataset, settings) and "train" in dataset.splits:
+        past = recall(past)
+        hold_out = validation.hold_out_for_scoring if scoring else validation.hold_out_for_training
+        hold_out(dataset, settings.holdout, seed, past)
     if "train" not in roles and "val" not in dataset.splits:
         dataset.splits = {"val": dataset.splits["train"]}
+    leaks.warn_of_trained_images(dataset, past)
 
     used = {label.name for split in dataset.splits.values() for label in split.labels()}
     dataset.classes = list(dict.fromkeys([*dataset.classes, *sorted(used, key=_natural)]))
@@ -49,6 +63,24 @@ def load(settings: Data, seed: int, roles: Sequence[str] = ("train", "val"), unt
         clean.report_shared_images(dataset)
         clean.report_similar_classes(dataset)
     return dataset
+
+
+def recall(past: Past) -> Seen:
+    """What a model has seen. For one of format 1 that takes reading its dataset, if it is still there."""
+    if isinstance(past, Seen):
+        return past
+    settings = past.data
+    if settings.format == "shapes" or not settings.given:
+        return NOTHING
+    try:
+        dataset = _read(Tree(root_of(settings)), settings, ("train", "val"), untouched=False)
+    except SsdcError:
+        return NOTHING
+    if "train" not in dataset.splits:
+        return NOTHING
+    if not any(split.boxes for role, split in dataset.splits.items() if role != "train"):
+        validation.set_aside(dataset, holdout.by_name(dataset.splits["train"].records, settings.holdout, past.seed))
+    return after_training(dataset, NOTHING)
 
 
 def _read(tree: Tree, settings: Data, roles: Sequence[str], untouched: bool) -> Dataset:

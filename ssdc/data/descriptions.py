@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from ssdc.config import yaml_files
 from ssdc.data import text
@@ -116,5 +116,5 @@ def _read(path: Path) -> Description:
     return Description(path, {key.strip(): value.strip() for key, _, value in pairs})
 
 
-def _is_path(value: Any) -> bool:
+def _is_path(value: Any) -> TypeGuard[str]:
     return isinstance(value, str) and value.casefold() not in ("", "null", "~", "none", "true", "false")

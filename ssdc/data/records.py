@@ -84,6 +84,7 @@ class Dataset:
     splits: dict[str, Split]  # by role: train, val, test
     problems: list[Problem] = field(default_factory=list)
     category_ids: dict[str, int | str] = field(default_factory=dict)  # of the last COCO file read
+    digests: dict[Picture, bytes] = field(default_factory=dict, compare=False)  # of the images identified so far
 
     @cached_property
     def class_index(self) -> dict[str, int]:

@@ -43,7 +43,7 @@ def dataset_for(detector: Detector) -> Dataset:
     settings = detector.settings
     if not settings.dataset.given:
         raise SsdcError("missing-key", "this model records no dataset", "dataset.root", help="add dataset.root=DIR")
-    dataset = datasets.load(settings.dataset, settings.seed, ("val",))
+    dataset = datasets.load(settings.dataset, settings.seed, ("val",), past=detector.past, scoring=True)
     if settings.loss.map_object_to_agnostic:
         dataset = datasets.as_one_class(dataset)
     if dataset.problems:

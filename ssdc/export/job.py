@@ -10,6 +10,7 @@ from ssdc import host, outputs
 from ssdc.backends.mxnet import expressible, multibox, params
 from ssdc.coder import Coder
 from ssdc.config.settings import Data, Settings
+from ssdc.data.dataset import recall
 from ssdc.diagnostics import SsdcError, suggest
 from ssdc.model.file import Model, describe
 from ssdc.passes.optimize import embed_input, for_inference
@@ -79,7 +80,7 @@ def _to_onnx(model: Model, out: Path, int8: bool, raw: bool) -> Exported:
         exported = replace(exported, map_before=before, map_after=after, kept_in_float=kept)
     if not raw:
         proto = detection.with_detections(proto, coder, len(model.classes), settings.detect)
-    metadata = describe(replace(model, settings=remove_paths(settings)))
+    metadata = describe(replace(model, settings=remove_paths(settings), past=recall(model.past)))
     metadata["preprocessing"] = json.dumps(preprocessing(model))
     if raw:
         metadata |= {"anchors": json.dumps(coder.anchors.astype(float).round(6).tolist())}

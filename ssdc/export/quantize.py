@@ -47,7 +47,7 @@ def quantize(proto: onnx.ModelProto, model: Model) -> tuple[onnx.ModelProto, flo
     settings = replace(model.settings, backend=model.settings.backend if model.settings.backend in RUNTIMES else None)
     if not settings.dataset.given:
         raise SsdcError("missing-key", "int8 needs images to calibrate on", "dataset.root", help="add dataset.root=DIR")
-    dataset = load_dataset(settings)
+    dataset = load_dataset(settings, past=model.past, scoring=True)
     records, transform = dataset.splits["train"].records, Transform(settings)
     chosen = np.random.default_rng(0).permutation(len(records))[:CALIBRATION_IMAGES]
     images = [transform.for_testing(*MeasuredImage.of_record(records[index]))[0] for index in chosen]

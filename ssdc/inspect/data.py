@@ -11,6 +11,7 @@ import numpy as np
 from ssdc.boxes import geometry
 from ssdc.config import limits
 from ssdc.config.settings import Settings
+from ssdc.data import leaks
 from ssdc.data.loader import Loader
 from ssdc.data.records import Dataset, Problem
 from ssdc.diagnostics import count, listing
@@ -27,7 +28,7 @@ def check(dataset: Dataset, settings: Settings) -> dict[str, Any]:
     stride, shorter = fit.finest_stride(graph), (geometry.sides(boxes) * graph.size.xy).min(axis=1)
     counts = {role: Counter(label.name for label in split.labels()) for role, split in dataset.splits.items()}
     smallest, median, largest = np.quantile(shorter, [0, 0.5, 1]).round(1).tolist()
-    problems = list(dataset.problems)
+    problems = leaks.find_twins(dataset) + dataset.problems
     if small := int((shorter < stride).sum()):
         side = min(max(fit.side_for_small_boxes(graph, boxes), 32 * (max(graph.size) // 32 + 1)), limits.INPUT_SIDE)
         problem = f"at this input size, the finest stride ({stride} px) is longer than {count(small, 'training box')}"

@@ -22,6 +22,7 @@ from ssdc.data.augment.view import View
 from ssdc.data.loader import worker_count
 from ssdc.data.prefetch import prefetch
 from ssdc.data.records import Box, Picture, Record
+from ssdc.data.seen import NOTHING, Past
 from ssdc.diagnostics import SsdcError
 from ssdc.model import decode
 from ssdc.model.file import CategoryIds, Model
@@ -70,6 +71,7 @@ class Detector:
     predict: Predictor
     finish: Finish
     category_ids: CategoryIds | None = None
+    past: Past = NOTHING
     capped_images: int = 0  # how many have lost detections to `detect.top_k` or `detect.keep_top_k`
 
     def __post_init__(self) -> None:
@@ -82,7 +84,7 @@ class Detector:
         graph, weights = for_inference(model.graph, model.weights, settings.input)
         predict = chosen.backend.predictor(graph, weights, chosen.devices[0])
         finish = make_finish(Coder.of(graph, settings.loss), settings)
-        return cls(settings, model.classes, chosen.name, predict, finish, model.category_ids)
+        return cls(settings, model.classes, chosen.name, predict, finish, model.category_ids, model.past)
 
     def __call__(self, image: str | PathLike[str] | np.ndarray, threshold: float = SHOWN_THRESHOLD) -> list[Detection]:
         """The objects in an image file or an RGB array, best first."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors
@@ -15,11 +15,13 @@ from ssdc import __version__, files
 from ssdc.config.load import stored
 from ssdc.config.schema import convert, typed
 from ssdc.config.settings import Settings
+from ssdc.data.seen import NOTHING, Past, Seen, SplitByName
 from ssdc.diagnostics import SsdcError, first_line
 from ssdc.ir.graph import Graph, Weights
 from ssdc.passes.pipeline import compile_network
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+READABLE_VERSIONS = ("1", "2")
 OPTIMIZER = "optimizer/"
 OWN_KEYS = ("network", "data_shape", "input")  # kept apart from the other settings, for readers without ssdc
 CategoryIds = dict[str, int | str]  # COCO's id for each class name; empty for data in other formats
@@ -32,6 +34,14 @@ class Model:
     graph: Graph
     weights: Weights
     category_ids: CategoryIds | None = None  # None where the file does not record them
+    past: Past = NOTHING  # the images that it was trained and validated on
+
+
+class Description(NamedTuple):
+    settings: Settings
+    classes: list[str]
+    category_ids: CategoryIds | None
+    past: Past
 
 
 @dataclass(frozen=True)
@@ -48,10 +58,12 @@ def describe(model: Model) -> dict[str, str]:
     entries["settings"] = values
     if model.category_ids is not None:
         entries["category_ids"] = model.category_ids
+    if isinstance(model.past, Seen):
+        entries["images"] = model.past.to_json()
     return {"ssdc_version": __version__} | {key: json.dumps(value) for key, value in entries.items()}
 
 
-def read_description(metadata: Mapping[str, str], path: Path) -> tuple[Settings, list[str], CategoryIds | None]:
+def read_description(metadata: Mapping[str, str], path: Path) -> Description:
     if "format_version" not in metadata:
         raise SsdcError(
             "not-a-model",
@@ -59,8 +71,9 @@ def read_description(metadata: Mapping[str, str], path: Path) -> tuple[Settings,
             path,
             help="use a best.safetensors from `ssdc train`; backbone weights go in network.pretrained.source",
         )
-    if metadata["format_version"] != str(FORMAT_VERSION):
-        message = f"the file has format version {metadata['format_version']}, and this ssdc reads {FORMAT_VERSION}"
+    if metadata["format_version"] not in READABLE_VERSIONS:
+        version = metadata["format_version"]
+        message = f"the file has format version {version}, and this ssdc reads up to {FORMAT_VERSION}"
         raise SsdcError("newer-model", message, path, help="upgrade ssdc")
     with blame(path):
         values = json.loads(metadata["settings"]) | {key: json.loads(metadata[key]) for key in OWN_KEYS}
@@ -69,7 +82,8 @@ def read_description(metadata: Mapping[str, str], path: Path) -> tuple[Settings,
         if len(classes) != settings.num_classes:
             raise ValueError(f"it names {len(classes)} classes and predicts {settings.num_classes}")
         category_ids = dict(json.loads(metadata["category_ids"])) if "category_ids" in metadata else None
-        return settings, classes, category_ids
+        seen = Seen.from_json(json.loads(metadata["images"])) if "images" in metadata else None
+        return Description(settings, classes, category_ids, seen or SplitByName(settings.dataset, settings.seed))
 
 
 def save(model: Model, path: Path, progress: Progress | None = None) -> None:
@@ -86,12 +100,17 @@ def serialize(model: Model, progress: Progress | None = None) -> bytes:
 
 def load(path: Path) -> Model:
     with open_tensors(path) as file:
-        settings, classes, category_ids = read_description(file.metadata() or {}, path)
+        settings, classes, category_ids, past = read_description(file.metadata() or {}, path)
         with blame(path):
             graph = compile_network(settings, check=False).graph
         names = set(file.keys())
         weights = {name: file.get_tensor(name) for name in graph.parameters() if name in names}
-    return Model(settings, classes, graph, check_weights(weights, graph, path), category_ids)
+    return Model(settings, classes, graph, check_weights(weights, graph, path), category_ids, past)
+
+
+def load_past(path: Path) -> Past:
+    with open_tensors(path) as file:
+        return read_description(file.metadata() or {}, path).past
 
 
 def load_progress(path: Path) -> Progress:

@@ -14,6 +14,7 @@ from ssdc.config import limits
 from ssdc.config.load import Request, stored
 from ssdc.config.settings import Settings
 from ssdc.data.dataset import pinned
+from ssdc.data.seen import NOTHING, Past, SplitByName
 from ssdc.diagnostics import SsdcError, first_line
 from ssdc.model import file
 from ssdc.model.detector import Detector, make_finish
@@ -39,7 +40,8 @@ def open_model(path: Path, request: Request) -> Model:
         message = "this needs the trained model, not an export"
         raise SsdcError("not-a-model", message, path, help="pass the .safetensors file")
     model = file.load(path)
-    return replace(model, settings=_apply_overrides(model.settings, request))
+    settings = _apply_overrides(model.settings, request)
+    return replace(model, settings=settings, past=_past_for(model.past, settings, request))
 
 
 def open_detector(path: Path, request: Request) -> Detector:
@@ -52,7 +54,8 @@ def open_detector(path: Path, request: Request) -> Detector:
         tensors = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in proto.graph.initializer}
     except Exception as error:  # protobuf's
         raise file.damage_error(path, first_line(error)) from None
-    own, classes, category_ids = file.read_description({entry.key: entry.value for entry in proto.metadata_props}, path)
+    metadata = {entry.key: entry.value for entry in proto.metadata_props}
+    own, classes, category_ids, past = file.read_description(metadata, path)
     file.check_finite(tensors, path)
     settings, raw = _apply_overrides(own, request), len(proto.graph.output) > 1
     threshold = own.detect.confidence_threshold
@@ -64,11 +67,12 @@ def open_detector(path: Path, request: Request) -> Detector:
         remedy = "use device=cpu, or the .safetensors file"
         raise SsdcError("no-gpu", "ssdc runs .onnx files on the CPU", "device", help=remedy)
     try:
-        return replace(onnx_detector(content, raw, settings, classes), category_ids=category_ids)
+        detector = onnx_detector(content, raw, settings, classes)
     except SsdcError:
         raise
     except Exception as error:  # each runtime has exceptions of its own
         raise file.damage_error(path, first_line(error)) from None
+    return replace(detector, category_ids=category_ids, past=_past_for(past, settings, request))
 
 
 def onnx_detector(content: bytes, raw: bool, settings: Settings, classes: list[str]) -> Detector:
@@ -86,6 +90,15 @@ def _read_rows(outputs: list[np.ndarray], threshold: float) -> tuple[Found, bool
     return Found(rows[:, 2:], rows[:, 0].astype(int), rows[:, 1]), len(rows) == len(table)
 
 
+def _past_for(past: Past, settings: Settings, request: Request) -> Past:
+    """`dataset.holdout=0` asks for every image. Any other share tells a model of format 1 where its data is now."""
+    if "dataset.holdout" not in request.given:
+        return past
+    if isinstance(past, SplitByName) and settings.dataset.holdout:
+        return SplitByName(settings.dataset, settings.seed)
+    return past if settings.dataset.holdout else NOTHING
+
+
 def _compose(own: Settings, request: Request) -> Settings:
     with host.GLOBAL_STATE:  # a process has one Hydra
         return request.settings(stored(own))
@@ -100,9 +113,13 @@ def _apply_overrides(own: Settings, request: Request) -> Settings:
     own = replace(own, backend=None, device=Settings.device, threads=None)
     settings = _compose(own, request) if request.words else own
     if "dataset.root" in request.given and "dataset.holdout" not in request.given:
-        # The data that it was trained on is split as it was then. Of other data, nothing needs holding out.
-        same = pinned(settings.dataset).root == own.dataset.root
+        # Its own folder is read as it was then. Elsewhere, only the images that it was trained on are left out.
+        same = _is_same_folder(pinned(settings.dataset).root, own.dataset.root)
         named = {key: value for key in ("train", "val", "names") if (value := getattr(settings.dataset, key))}
         data = replace(own.dataset, **named) if same and "dataset" not in request.given else settings.dataset
         settings = replace(settings, dataset=replace(data, holdout=own.dataset.holdout if same else 0))
     return settings
+
+
+def _is_same_folder(first: str | None, second: str | None) -> bool:
+    return bool(first and second and Path(first).resolve() == Path(second).resolve())

@@ -10,6 +10,7 @@ from ssdc.config.settings import Settings
 from ssdc.data import dataset as datasets
 from ssdc.data.augment.transform import Transform
 from ssdc.data.records import Dataset
+from ssdc.data.seen import NOTHING, Past
 from ssdc.diagnostics import SsdcError, listing
 from ssdc.model.file import Model
 from ssdc.passes.pipeline import Compiled, compile_network
@@ -21,8 +22,10 @@ from ssdc.prepare.weights import starting_weights
 log = logging.getLogger(__name__)
 
 
-def load_dataset(settings: Settings, roles: tuple[str, ...] = ("train", "val")) -> Dataset:
-    dataset = datasets.load(settings.dataset, settings.seed, roles)
+def load_dataset(
+    settings: Settings, roles: tuple[str, ...] = ("train", "val"), past: Past = NOTHING, scoring: bool = False
+) -> Dataset:
+    dataset = datasets.load(settings.dataset, settings.seed, roles, past=past, scoring=scoring)
     return datasets.as_one_class(dataset) if settings.loss.map_object_to_agnostic else dataset
 
 

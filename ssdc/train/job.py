@@ -11,8 +11,10 @@ from ssdc import runs
 from ssdc.backends.choose import Chosen, choose
 from ssdc.config.load import Request
 from ssdc.config.settings import Settings, Settled
+from ssdc.data import leaks, validation
 from ssdc.data.dataset import warn_of_problems
 from ssdc.data.records import Dataset
+from ssdc.data.seen import NOTHING, Past, Seen, SplitByName, after_training
 from ssdc.diagnostics import RunError, SsdcError, count, listing
 from ssdc.evaluate.plots import write_plots
 from ssdc.model import file
@@ -59,11 +61,15 @@ def train(request: Request, started: float) -> Run:
     with team_of(chosen, settings) as team:
         if not settings.resume:
             runs.check_free(settings, runs.TRAINING_FILES)
-        dataset = setup.load_dataset(settings)
+        past = _find_past(settings, earlier)
+        dataset = setup.load_dataset(settings, past=past)
         if not is_spawned():  # the parent has said all this
             _summarise(dataset)
+        if settings.resume and not earlier and isinstance(past, Seen):
+            validation.warn_if_unrecognised(dataset, past)
         devices = max(team.size, len(chosen.devices))
         model, done = _load_or_make_model(settings, dataset, earlier, devices)
+        model = replace(model, category_ids=dataset.category_ids, past=after_training(dataset, past))
         check_batch(Settled.of(model.settings).train, devices)
         train_by = _in_children if chosen.name == "torch" and len(team.devices) > 1 else _in_this_process
         try:
@@ -104,17 +110,24 @@ def _begin(start: Start) -> Iterator[Path]:
         yield workplace
 
 
+def _find_past(settings: Settings, earlier: Model | None) -> Past:
+    """The images that the weights to start from have seen."""
+    if settings.resume and (last := Path(settings.resume) / runs.LAST).exists():
+        past = file.load_past(last)
+        return SplitByName(settings.dataset, settings.seed) if isinstance(past, SplitByName) else past  # if it moved
+    return earlier.past if earlier else NOTHING
+
+
 def _load_or_make_model(
     settings: Settings, dataset: Dataset, earlier: Model | None, devices: int
 ) -> tuple[Model, Progress]:
     model, done = run_folder.load_saved(Path(settings.resume)) if settings.resume else (None, Progress())
     if model is None:
-        model = setup.first_model(settings, dataset, earlier, devices)
-        return replace(model, category_ids=dataset.category_ids), done
+        return setup.first_model(settings, dataset, earlier, devices), done
     if model.classes != dataset.classes:
         message = f"the run was trained on {listing(model.classes)}, and the data now has {listing(dataset.classes)}"
         raise SsdcError("mismatch", message, dataset.root, help="start a new run from it with init=MODEL")
-    return replace(model, settings=settings, category_ids=dataset.category_ids), done
+    return replace(model, settings=settings), done
 
 
 def _choose_folder(settings: Settings, team: Team) -> Path:
@@ -131,6 +144,8 @@ def _summarise(dataset: Dataset) -> None:
         for role, split in dataset.splits.items()
     ]
     log.info("Data: %s, %s; %s", dataset.format, count(len(dataset.classes), "class"), "; ".join(splits))
+    for twins in leaks.find_twins(dataset, leaks.QUICK_LOOK):
+        log.warning("%s: %s; %s", *twins)
     warn_of_problems(dataset)
 
 

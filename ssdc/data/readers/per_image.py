@@ -141,7 +141,10 @@ class PerImageReader(Reader):
         if path not in self._lists:
             references = [self._reference_in(line) for _, line in text.lines(path)]
             matches = self.folder.pairing.match_references(references, path, self.split_named_by(path, ()))
-            self._lists[path] = [item for match in matches for item in self._labels_of(match) or [match]]
+            listed: list[Path | Match] = []
+            for match in matches:
+                listed += self._labels_of(match) or [match]
+            self._lists[path] = listed
         return self._lists[path]
 
     def _labels_of(self, match: Match) -> list[Path]:

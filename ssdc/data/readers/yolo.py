@@ -63,7 +63,7 @@ class YoloReader(PerImageReader):
                 remedy = f"choose with dataset.names={self.tree.relative(description.path)}"
                 message = "two files describe this dataset, and their splits differ"
                 raise SsdcError("ambiguous", message, description.path.parent, help=remedy)
-        joined = defaultdict(list)
+        joined: dict[str, list[Source]] = defaultdict(list)
         for splits in by_folder.values():
             for role, sources in splits.items():
                 joined[role] += sources
@@ -100,9 +100,10 @@ class YoloReader(PerImageReader):
             return {}
         taken = self.covered_by([source for sources in found.values() for source in sources])
         for name, sources in self.splits_by_folder().items():
-            role = "train" if name == WHOLE else role_of(name)
-            if role in not_found and (rest := [source for source in sources if source not in taken]):
-                found.setdefault(role, rest)
+            folders_role = "train" if name == WHOLE else role_of(name)
+            rest = [source for source in sources if source not in taken]
+            if folders_role and folders_role in not_found and rest:
+                found.setdefault(folders_role, rest)
         return found
 
     def _locate(self, stated: str, description: Description) -> Path | None:
