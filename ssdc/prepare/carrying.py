@@ -2,12 +2,12 @@
 
 import logging
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
 
 import numpy as np
 
-from ssdc.config.load import stored
+from ssdc.config.load import Request, stored
 from ssdc.config.loss import Loss
+from ssdc.config.schema import spell
 from ssdc.config.settings import Settings
 from ssdc.diagnostics import SsdcError, listing
 from ssdc.ir.graph import LOGITS, OFFSETS, Graph, Level, Parameter, Weights
@@ -15,13 +15,21 @@ from ssdc.model.file import Model
 
 log = logging.getLogger(__name__)
 
+# The keys of the loss that say what a head predicts, and the mining that goes with them.
+OF_THE_HEADS = (
+    *("code_type", "encode_variance_in_target", "share_location"),
+    *("conf_loss_type", "background_label_id", "mining_type"),
+)
 
-def inherit_from(earlier: Model) -> dict[str, Any]:
-    """The settings that give a model's weights their meaning, for the user's overrides to be laid on."""
+
+def inherit_from(earlier: Model, request: Request) -> Settings:
+    """The request laid on the settings that give a model's weights their meaning."""
     values = stored(earlier.settings)
     # Anchors that were fitted may be added to, unless the user says otherwise.
     values["network"]["fit_anchors"] = all(level.tap.boxes for level in earlier.graph.levels)
-    return {key: values[key] for key in ("network", "data_shape", "loss")}
+    for key in OF_THE_HEADS:  # as overrides, since the recipe replaces a stored loss
+        request = request.with_default(f"loss.{key}", spell(getattr(earlier.settings.loss, key)))
+    return request.settings({key: values[key] for key in ("network", "data_shape")})
 
 
 def keeps_backbone(earlier: Model, graph: Graph, settings: Settings) -> bool:

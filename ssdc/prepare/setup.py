@@ -52,16 +52,17 @@ def first_model(settings: Settings, dataset: Dataset, earlier: Model | None, dev
     if not (earlier or network.pretrained):
         advice = "on photographs, a preset that has them learns far sooner"
         log.info("%s has no pretrained weights, so it starts from nothing; %s", network.name, advice)
-    settings = replace(settings, input=_choose_normalisation(settings, earlier))
     settings = settle_training(settings, dataset, bool(earlier or network.pretrained), devices)
     compiled = compile_for(settings, dataset, earlier)
     weights = starting_weights(compiled.graph, compiled.settings, dataset.classes, earlier)
-    return Model(compiled.settings, dataset.classes, compiled.graph, weights)
+    resolved = replace(compiled.settings, input=_choose_normalisation(compiled, earlier))
+    return Model(resolved, dataset.classes, compiled.graph, weights)
 
 
-def _choose_normalisation(settings: Settings, earlier: Model | None) -> Input:
-    """It belongs to the weights that read the image."""
-    if earlier and keeps_backbone(earlier, compile_network(settings, check=False).graph, settings):
+def _choose_normalisation(compiled: Compiled, earlier: Model | None) -> Input:
+    """It belongs to the weights that read the image, which are known only once fitting has chosen the layers."""
+    settings = compiled.settings
+    if earlier and keeps_backbone(earlier, compiled.graph, settings):
         return earlier.settings.input
     return settings.network.pretrained.input if settings.network.pretrained else settings.input
 

@@ -33,9 +33,8 @@ def settings_for(request: Request) -> tuple[Settings, Model | None]:
     earlier = file.load(path)
     name = earlier.settings.network.name
     if request.given.get("network", name) == name and not request.config and not settings.resume:
-        inherited = inherit_from(earlier)
         request = request.keeping(request.given.keys() - {"network"})
-        settings = request.with_default("recipe", settings.recipe).settings(inherited)
+        settings = inherit_from(earlier, request.with_default("recipe", settings.recipe))
     return replace(settings, init=str(path)), earlier
 
 
