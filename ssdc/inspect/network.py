@@ -29,15 +29,15 @@ class Inspection:
             "anchors": sum(level.grid.count for level in graph.levels),
             "parameters": graph.parameter_count(),
             "macs": graph.macs(),
-            "levels": [_level(level, graph) for level in graph.levels],
+            "levels": [_describe_level(level, graph) for level in graph.levels],
         }
-        return facts | self._coverage() | ({"layers": self._layers()} if layers else {})
+        return facts | self._measure_coverage() | ({"layers": self._describe_layers()} if layers else {})
 
-    def _coverage(self) -> dict[str, Any]:
+    def _measure_coverage(self) -> dict[str, Any]:
         if self.boxes is None:
             return {}
         graph, names = self.compiled.graph, np.array(self.box_classes)
-        covered = fit.covered(graph.levels, self.boxes)
+        covered = fit.find_covered(graph.levels, self.boxes)
         band = np.searchsorted(SIZE_EDGES, np.sqrt(geometry.area(self.boxes) * graph.size.area), side="right")
         edges = (0, *SIZE_EDGES)
         bands = [*(f"{low} to {high} px" for low, high in zip(edges, SIZE_EDGES, strict=False)), f"over {edges[-1]} px"]
@@ -51,7 +51,7 @@ class Inspection:
             "coverage_by_size": {bands[index]: share(band == index) for index in np.unique(band)},
         }
 
-    def _layers(self) -> list[dict[str, Any]]:
+    def _describe_layers(self) -> list[dict[str, Any]]:
         nodes = list(all_layers(self.compiled.settings))[1:]
         ends = {node.key: node.name for node in nodes}
         tapped = {level.source for level in self.compiled.graph.levels}
@@ -69,7 +69,7 @@ class Inspection:
         ]
 
 
-def _level(level: Level, graph: Graph) -> dict[str, Any]:
+def _describe_level(level: Level, graph: Graph) -> dict[str, Any]:
     grid, node = level.grid, graph[level.source]
     head = [each for each in graph if each.key == level.key]
     return {
@@ -77,7 +77,7 @@ def _level(level: Level, graph: Graph) -> dict[str, Any]:
         "tap": level.entry,
         **node.shape._asdict(),
         "stride": list(node.stride),
-        "sizes": [round(size / grid.image[0], 6) for priors in grid.priors for size in priors.sizes],
+        "sizes": [round(size / grid.image.height, 6) for priors in grid.priors for size in priors.sizes],
         "ratios": [round(ratio, 6) for priors in grid.priors for ratio in priors.ratios],
         "boxes": [[round(side, 1) for side in pair] for pair in grid.sides()],
         "anchors_per_cell": grid.per_cell,

@@ -19,7 +19,7 @@ def build(network: NetworkFile, size: Size) -> tuple[Graph, dict[str, str]]:
     nodes = {INPUT: Node(INPUT, Image(size), key="data_shape")}
     add_layers(nodes, expansion.layers)
     ends = find_ends(scope, nodes)
-    levels = [_level(network, entry, ends, nodes) for entry, tap in network.taps.items() if tap is not None]
+    levels = [_make_level(network, entry, ends, nodes) for entry, tap in network.taps.items() if tap is not None]
     return Graph(nodes.values()).with_levels(levels), ends
 
 
@@ -87,7 +87,7 @@ def _resolve(wires: Iterable[Wire], names: Collection[str]) -> Iterator[str]:
             )
 
 
-def _level(network: NetworkFile, entry: str, ends: dict[str, str], names: Collection[str]) -> Level:
+def _make_level(network: NetworkFile, entry: str, ends: dict[str, str], names: Collection[str]) -> Level:
     key = f"network.taps.{entry}"
     source = ends.get(entry, entry)
     if source not in names:

@@ -99,29 +99,31 @@ class Expansion:
     def expand_body(self) -> Scope:
         """Everything but the heads. Returns what each top-level key stands for."""
         scope: Scope = ChainMap({"input": [INPUT]})
-        end = self._table(self.network.backbone, "network.backbone", [INPUT], scope, Call("backbone"))
-        self._table(self.network.neck, "network.neck", end, scope, Call("neck"))
-        self._table(self.network.extras, "network.extras", end, scope, Call("extras"))
+        end = self._expand_table(self.network.backbone, "network.backbone", [INPUT], scope, Call("backbone"))
+        self._expand_table(self.network.neck, "network.neck", end, scope, Call("neck"))
+        self._expand_table(self.network.extras, "network.extras", end, scope, Call("extras"))
         return scope
 
     def expand_head(self, head: Table, source: str, name: str, filters: Mapping[str, int]) -> Scope:
         """One level's head. `filters` holds the width of each role's predictor."""
         scope: Scope = ChainMap({"input": [source]})
         call = Call("head", prefix=f"{name}_", arguments=Fields({"name": name, **filters}))
-        self._table(head, "network.head", [source], scope, call)
+        self._expand_table(head, "network.head", [source], scope, call)
         return scope
 
-    def _table(self, table: Table, key: str, above: list[Wire], scope: Scope, call: Call) -> list[Wire]:
+    def _expand_table(self, table: Table, key: str, above: list[Wire], scope: Scope, call: Call) -> list[Wire]:
         for entry in _order_entries(table, key):
             entry_key = f"{key}.{entry}"
             if entry in scope.maps[0]:
                 raise SsdcError("name-clash", f"the key `{entry}` is already taken", entry_key, help="rename it")
             own, inner = Fields.at(entry_key, table[entry]), replace(call, entry=call.entry or entry_key)
-            above = scope[entry] = self._entry(entry, own, entry_key, above, scope, inner)
+            above = scope[entry] = self._expand_entry(entry, own, entry_key, above, scope, inner)
         return above
 
-    def _entry(self, entry: str, own: Fields, key: str, above: list[Wire], scope: Scope, call: Call) -> list[Wire]:
-        op = self._op(own, key, call)
+    def _expand_entry(
+        self, entry: str, own: Fields, key: str, above: list[Wire], scope: Scope, call: Call
+    ) -> list[Wire]:
+        op = self._find_op(own, key, call)
         if call.part == "head":
             call = replace(call, shared=own.get("shared", bool, call.shared))
             own = own.without("shared")
@@ -142,12 +144,12 @@ class Expansion:
             name = fields.get("name", str, call.prefix + entry + (f"_{index}" if repeat > 1 else ""))
             if self.network.blocks.get(op):
                 given = fields | Fields({"name": name, "i": arguments.values["i"]})
-                above = self._block(op, given, key, above, scope, replace(call, prefix=f"{name}_"))
+                above = self._expand_block(op, given, key, above, scope, replace(call, prefix=f"{name}_"))
             else:
-                above = self._layer(op, name, fields, key, above, scope, call)
+                above = self._add_layer(op, name, fields, key, above, scope, call)
         return above
 
-    def _op(self, own: Fields, key: str, call: Call) -> str:
+    def _find_op(self, own: Fields, key: str, call: Call) -> str:
         fields = self._fill(own, call.arguments, call, only="op")
         op: str | None = fields.get("op", str, "extra" if call.part == "extras" and not call.blocks else None)
         if op is None:
@@ -193,7 +195,9 @@ class Expansion:
             filled.keys[name] = arguments.keys.get(handed[1], fields.keys[name]) if handed else fields.keys[name]
         return filled
 
-    def _block(self, op: str, given: Fields, key: str, above: list[Wire], scope: Scope, call: Call) -> list[Wire]:
+    def _expand_block(
+        self, op: str, given: Fields, key: str, above: list[Wire], scope: Scope, call: Call
+    ) -> list[Wire]:
         if op in call.blocks or len(call.blocks) >= limits.NESTING:
             problem = "uses itself" if op in call.blocks else f"is nested over {limits.NESTING} deep"
             raise SsdcError(
@@ -212,9 +216,9 @@ class Expansion:
             message = f"a name or an argument of `{op}` is over {limits.ARGUMENT_CHARACTERS:,} characters"
             raise SsdcError("limit", message, key, help="shorten it")
         inner = replace(call, arguments=given, blocks=(*call.blocks, op))
-        return self._table(block, f"network.blocks.{op}", above, scope.new_child({"input": above}), inner)
+        return self._expand_table(block, f"network.blocks.{op}", above, scope.new_child({"input": above}), inner)
 
-    def _layer(
+    def _add_layer(
         self, op: str, name: str, fields: Fields, key: str, above: list[Wire], scope: Scope, call: Call
     ) -> list[Wire]:
         def locate(field: str) -> str:

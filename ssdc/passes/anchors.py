@@ -57,11 +57,11 @@ def grid_of(level: Level, graph: Graph) -> Grid:
         step, image = (step[0] * graph.size.height / image.height, step[1] * graph.size.width / image.width), graph.size
     variance = tap.variance or (CAFFE_VARIANCE if tap.min_size else Grid.variance)
     return Grid(
-        _priors(tap, level.key, image.height, max(node.stride)), cells, image, step, tap.offset, tap.clip, variance
+        _make_priors(tap, level.key, image.height, max(node.stride)), cells, image, step, tap.offset, tap.clip, variance
     )
 
 
-def _priors(tap: Tap, key: str, height: int, stride: int) -> tuple[Priors, ...]:
+def _make_priors(tap: Tap, key: str, height: int, stride: int) -> tuple[Priors, ...]:
     given = [form for form in ANCHOR_FORMS if getattr(tap, form) is not None]
     if len(given) > 1:
         message = f"a tap gives its anchors in one form, and this one has {' and '.join(given)}"
@@ -76,7 +76,7 @@ def _priors(tap: Tap, key: str, height: int, stride: int) -> tuple[Priors, ...]:
     if tap.boxes:
         return tuple(Priors((math.sqrt(w * h),), (w / h,)) for w, h in tap.boxes)
     if tap.min_size:
-        return _caffe_priors(tap, tap.min_size, key)
+        return _make_caffe_priors(tap, tap.min_size, key)
     raise SsdcError(
         "no-sizes",
         "this tap has no `sizes`, `min_size`, `boxes` or `span`",
@@ -85,7 +85,7 @@ def _priors(tap: Tap, key: str, height: int, stride: int) -> tuple[Priors, ...]:
     )
 
 
-def _caffe_priors(tap: Tap, min_size: tuple[float, ...], key: str) -> tuple[Priors, ...]:
+def _make_caffe_priors(tap: Tap, min_size: tuple[float, ...], key: str) -> tuple[Priors, ...]:
     # Caffe truncates sizes, and its weights were trained against the truncated priors.
     lows, highs = [int(size) for size in min_size], [int(size) for size in tap.max_size or ()]
     if min(lows) < 1:
@@ -116,8 +116,8 @@ def _with_size_range(levels: list[Level], size_range: object) -> list[Level]:
         raise SsdcError("out-of-range", message, key, help=f"for example, {key}=[0.2,0.9]")
     edges = [SIZE_RANGE_START, *np.linspace(low, high, len(levels) - 1).tolist(), high + SIZE_RANGE_START]
 
-    def sized(tap: Tap, sizes: tuple[float, float]) -> Tap:
+    def give_sizes(tap: Tap, sizes: tuple[float, float]) -> Tap:
         return tap if any(getattr(tap, form) for form in ANCHOR_FORMS) else replace(tap, sizes=sizes)
 
     pairs = zip(levels, itertools.pairwise(edges), strict=True)
-    return [replace(level, tap=sized(level.tap, sizes)) for level, sizes in pairs]
+    return [replace(level, tap=give_sizes(level.tap, sizes)) for level, sizes in pairs]

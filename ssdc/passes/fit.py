@@ -33,7 +33,7 @@ OF_THE_ANCHORS = (
 )
 
 
-def covered(levels: Iterable[Level], boxes: np.ndarray) -> np.ndarray:
+def find_covered(levels: Iterable[Level], boxes: np.ndarray) -> np.ndarray:
     """Which boxes have an anchor that matching would accept."""
     grids = [level.grid for level in levels]
     chunks = np.array_split(boxes, 1 + len(boxes) // 20_000)
@@ -67,7 +67,7 @@ def propose_shared_anchors(graph: Graph, boxes: np.ndarray) -> Iterator[Table]:
 def propose_more_anchors(graph: Graph, boxes: np.ndarray, present: Iterable[Level]) -> Iterator[Table]:
     """The anchors that are `present`, with ever more for the boxes that they leave uncovered."""
     present = list(present)
-    missed = boxes[~covered(present, boxes)]
+    missed = boxes[~find_covered(present, boxes)]
     for clusters in ADDED_COUNTS if len(missed) else ():
         taps = _place(_cluster(_sample_log_sides(missed, graph), clusters), graph, CELLS_ACROSS[0])
         for level in present:
@@ -80,7 +80,7 @@ def choose_taps(proposals: Iterable[Table], graph: Graph, boxes: np.ndarray, flo
     """The first that covers enough of the boxes, else the best; None if none covers `floor` of them."""
     best, needed = None, floor
     for taps in proposals:
-        coverage = covered(_make_levels(taps, graph), boxes).mean()
+        coverage = find_covered(_make_levels(taps, graph), boxes).mean()
         if coverage >= needed:
             best, needed = taps, coverage + CLEARLY_BETTER
             if coverage >= ENOUGH_COVERAGE:

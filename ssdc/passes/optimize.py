@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -96,7 +97,7 @@ def merge_heads(graph: Graph, weights: Weights) -> tuple[Graph, Weights]:
         return graph, weights
     nodes, changed = {node.name: node for node in graph if node.name not in graph.outputs}, {}
     for level, (kept, dropped) in zip(graph.levels, pairs, strict=True):
-        wider = replace(kept.op, filters=kept.shape.channels + dropped.shape.channels)  # type: ignore[call-arg]
+        wider = replace(cast(Conv, kept.op), filters=kept.shape.channels + dropped.shape.channels)
         nodes[kept.name] = merged = replace(kept, op=wider, owner="", predicts=None)
         del nodes[dropped.name]
         for word, parameter in graph.parameters_of(merged).items():

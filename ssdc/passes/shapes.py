@@ -32,7 +32,7 @@ def infer_shapes(graph: Graph) -> Graph:
 def _explain(error: ShapeError, node: Node, done: dict[str, Node]) -> SsdcError:
     sources = [done[name] for name in node.inputs]
     if error.code == "kernel-too-large":
-        sides = [min(earlier.shape.size) for earlier in _chain(sources[0], done)]
+        sides = [min(earlier.shape.size) for earlier in _trace_path(sources[0], done)]
         shrinking = " > ".join(map(str, list(dict.fromkeys(sides))[-5:]))
         entry = node.key.rpartition(".")[2]
         collapse = Collapse(
@@ -43,7 +43,7 @@ def _explain(error: ShapeError, node: Node, done: dict[str, Node]) -> SsdcError:
     where = node.origin(error.field)
     fix = f"set {where}={spell(error.fix)}"
     if error.code == "shape-mismatch":
-        fix = _mismatch_fix(node, sources, done)
+        fix = _suggest_match(node, sources, done)
     return SsdcError(
         error.code,
         f"in `{node.name}`, {error.message}",
@@ -53,16 +53,16 @@ def _explain(error: ShapeError, node: Node, done: dict[str, Node]) -> SsdcError:
     )
 
 
-def _mismatch_fix(node: Node, sources: list[Node], done: dict[str, Node]) -> str:
+def _suggest_match(node: Node, sources: list[Node], done: dict[str, Node]) -> str:
     if len(sources) == 2 and sources[0].shape.size == sources[1].shape.size:
         for source, other in (sources, sources[::-1]):
-            conv = next((n for n in reversed(_chain(source, done)) if isinstance(n.op, Conv)), None)
+            conv = next((n for n in reversed(_trace_path(source, done)) if isinstance(n.op, Conv)), None)
             if conv and conv.key == node.key and conv.shape.channels == source.shape.channels:
                 return f"set {conv.origin('filters')}={other.shape.channels}"
     return f"give the branches the same stride, padding and filters, or read one with {node.origin('from')}=null"
 
 
-def _chain(node: Node, done: dict[str, Node]) -> list[Node]:
+def _trace_path(node: Node, done: dict[str, Node]) -> list[Node]:
     """The path from the image to `node`, along first inputs."""
     chain = [node]
     while chain[-1].inputs:

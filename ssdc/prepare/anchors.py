@@ -47,4 +47,4 @@ def fit_network(settings: Settings, boxes: np.ndarray, augmented: np.ndarray, tr
 
 
 def _measure_coverage(graph: Graph, boxes: np.ndarray) -> float:
-    return float(fit.covered(graph.levels, boxes).mean())
+    return float(fit.find_covered(graph.levels, boxes).mean())

@@ -55,7 +55,7 @@ def team_of(chosen: Chosen, settings: Settings) -> Iterator[Team]:
 
     local = int(os.environ["LOCAL_RANK"])
     device = chosen.devices[local] if len(chosen.devices) > 1 else chosen.devices[0]._replace(number=local)
-    with group.joined(device, 2.5 * settings.train.stall_seconds):
+    with group.join(device, 2.5 * settings.train.stall_seconds):
         yield Team([device], int(os.environ["RANK"]), launched_size(), group.gather)
 
 

@@ -13,14 +13,14 @@ from ssdc.ir.graph import Graph, Level
 
 def deploy_symbol(graph: Graph, loss: Loss, detect: Detect, recipe: Train | None = None) -> str:
     writer = SymbolWriter(graph, recipe)
-    heads = _heads(writer)
+    heads = _write_heads(writer)
     probabilities = ACTIVATIONS[loss.activation].scores(writer, heads.logits, loss)
     return writer.to_json([_detect(writer, heads, probabilities, detect)])
 
 
 def train_symbol(graph: Graph, loss: Loss, detect: Detect, recipe: Train | None = None) -> str:
     writer = SymbolWriter(graph, recipe)
-    emit, heads = writer.emit, _heads(writer)
+    emit, heads = writer.emit, _write_heads(writer)
     mining = loss.mining_type != "NONE"
     logits = ACTIVATIONS[loss.activation].softmax_input(writer, heads.logits, loss)
     target = emit(
@@ -86,13 +86,13 @@ class Heads:
     rescale: Symbol | None  # each offset's own variance over that one, where levels differ
 
 
-def _heads(writer: SymbolWriter) -> Heads:
+def _write_heads(writer: SymbolWriter) -> Heads:
     offsets, logits = writer.walk()
     levels, emit = writer.graph.levels, writer.emit
-    anchors = writer.concatenate("anchors_flat", [_priors(writer, level) for level in levels], axis=1)
+    anchors = writer.concatenate("anchors_flat", [_write_priors(writer, level) for level in levels], axis=1)
     variance, rescale = levels[0].grid.variance, None
     if any(level.grid.variance != variance for level in levels):
-        ratios = [_variance_ratio(writer, level, variance) for level in levels]
+        ratios = [_write_variance_ratio(writer, level, variance) for level in levels]
         rescale = writer.concatenate("variance_ratio", ratios, axis=1)
     return Heads(
         emit("Flatten", "multibox_loc_pred", offsets),
@@ -103,7 +103,7 @@ def _heads(writer: SymbolWriter) -> Heads:
     )
 
 
-def _priors(writer: SymbolWriter, level: Level) -> Symbol:
+def _write_priors(writer: SymbolWriter, level: Level) -> Symbol:
     grid = level.grid
     (height, width), (rows, columns) = grid.image, grid.cells
     # MultiBoxPrior corrects widths by the aspect of the map, where that of the image is wanted.
@@ -131,7 +131,7 @@ def _priors(writer: SymbolWriter, level: Level) -> Symbol:
     return writer.emit("Flatten", f"{level.name}_anchors_flat", parts[0])
 
 
-def _variance_ratio(writer: SymbolWriter, level: Level, common: tuple[float, ...]) -> Symbol:
+def _write_variance_ratio(writer: SymbolWriter, level: Level, common: tuple[float, ...]) -> Symbol:
     name, shape = f"{level.name}_variance", (1, level.grid.count, 1)
     ratios = [own / shared for own, shared in zip(level.grid.variance, common, strict=True)]
     columns = [writer.emit("_full", f"{name}_{i}", shape=shape, value=ratio) for i, ratio in enumerate(ratios)]

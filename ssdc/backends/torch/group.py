@@ -14,7 +14,7 @@ from ssdc.diagnostics import RunError, first_line
 
 
 @contextmanager
-def joined(device: Device, patience: float) -> Iterator[None]:
+def join(device: Device, patience: float) -> Iterator[None]:
     if device.kind == "gpu":
         torch.cuda.set_device(device.number)
     try:
