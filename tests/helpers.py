@@ -135,6 +135,12 @@ def assert_close(got, wanted, tolerance=1e-4):
     np.testing.assert_allclose(got, wanted, rtol=0, atol=tolerance * np.abs(wanted).max() + 1e-12)
 
 
+def rows_of(detector, batch, threshold=0.01):
+    """Each image's detections as rows of class, score and box."""
+    found = [detector.finish(list(outputs), threshold)[0] for outputs in zip(*detector.predict(batch), strict=True)]
+    return [np.column_stack([image.classes, image.scores, image.boxes]) for image in found]
+
+
 def assert_same_detections(ours, theirs, cut, tolerance=1e-3):
     """Rows of class, score and box, each with a partner. Only a row whose score ties with the `cut` may lack one."""
     for rows, others in ((ours, theirs), (theirs, ours)):

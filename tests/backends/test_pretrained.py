@@ -151,7 +151,7 @@ def test_weights_from_a_local_file_must_all_be_there():
 
 def test_offline_with_nothing_cached(tmp_path):
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "cache")}
-    message = ssdc("train", *QUICK[1:], status=2, env=offline).stderr
+    message = ssdc("train", "network=resnet18", *QUICK[1:], status=2, env=offline).stderr
     assert "huggingface.co/timm/resnet18" in message
     assert "network.pretrained.source=FILE" in message
     assert not (tmp_path / "runs").exists()

@@ -1,6 +1,8 @@
+import json
+
 import numpy as np
 import pytest
-from helpers import SHARED, compiled, mxnet, needs, needs_shared, random_boxes, settings_of, vectors
+from helpers import SHARED, compiled, mxnet, needs, needs_shared, random_boxes, settings_of, ssdc, vectors
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -8,8 +10,10 @@ from ssdc import api
 from ssdc.backends.mxnet.multibox import deploy_symbol
 from ssdc.boxes import geometry
 from ssdc.config.loss import Loss
+from ssdc.config.network import NetworkFile
 from ssdc.config.schema import typed
 from ssdc.config.settings import Detect, Settings
+from ssdc.ir.graph import LOGITS, OFFSETS
 from ssdc.passes import fit
 from ssdc.passes.pipeline import compile_network
 from ssdc.prepare.anchors import fit_network
@@ -134,7 +138,7 @@ SETS = {
 def test_fitting_covers_the_boxes_and_is_repeatable(name):
     boxes, stock = SETS[name], settings_of("network=resnet18", "data_shape=300")
     fitted = fit_network(stock, boxes, boxes)
-    before, after = (fit.covered(compile_network(each).graph.levels, boxes).mean() for each in (stock, fitted))
+    before, after = (fit.find_covered(compile_network(each).graph.levels, boxes).mean() for each in (stock, fitted))
     assert after >= max(0.9, before)
     assert fit_network(stock, boxes, boxes) == fitted
 
@@ -147,18 +151,75 @@ def test_fitting_networks_with_unpadded_layers(preset):
     np.testing.assert_allclose(lowered_anchors(graph), graph.anchors(), atol=1e-5)
 
 
+def fit_graph(boxes, *words):
+    return compile_network(fit_network(settings_of("data_shape=300", *words), boxes, boxes)).graph
+
+
+SQUEEZE_EXCITE = "network.blocks.unit={mean:{op:avg_pool,global:true},gated:{op:multiply,from:[relu,mean]}}"
+WITH_ANCHORS = ("network.tap_defaults.span=null", "network.tap_defaults.sizes=[0.9]")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [("network=resnet18_fpn", *WITH_ANCHORS), ("network=tiny", SQUEEZE_EXCITE, "network.taps.stage3.sizes=[0.9]")],
+    ids=["a pyramid", "squeeze-excite"],
+)
+def test_anchors_spread_over_levels_that_all_depend_on_the_whole_image(words):
+    boxes = np.vstack([SETS["small"], SETS["huge"]])
+    graph = fit_graph(boxes, *words)
+    finest, *_, coarsest = graph.levels
+    assert min(graph[finest.source].reach.field) >= 300
+    assert fit.find_covered(graph.levels, boxes).mean() >= 0.9
+    assert np.max(finest.grid.sides()) < 40
+    assert np.min(coarsest.grid.sides()) > 200
+
+
+def test_levels_that_share_predictors_get_the_same_anchors_in_their_own_strides():
+    predictors = [
+        f"network.head.{role}={{op:conv,filters:'<{role}>',kernel:1,shared:true}}" for role in (OFFSETS, LOGITS)
+    ]
+    boxes = SETS["anything"]
+    graph = fit_graph(boxes, "network=resnet18_fpn", *WITH_ANCHORS, *predictors, "network.head.logits.from=input")
+    first, *others = (np.array(level.tap.boxes) / graph[level.source].stride for level in graph.levels)
+    assert others
+    for in_strides in others:
+        np.testing.assert_allclose(in_strides, first, atol=0.02)
+    assert fit.find_covered(graph.levels, boxes).mean() >= 0.9
+
+
+def test_fitting_keeps_the_keys_of_a_tap_that_are_not_about_its_anchors():
+    own = "network.taps.stage3={name:fine,normalize:20,fix_scale:true,interm_layer:8}"
+    graph = fit_graph(generated((28, 34), (28, 34)), "network=tiny", own, "network.tap_defaults.variance=0.3")
+    (tap,) = (level.tap for level in graph.levels if level.entry == "stage3")
+    assert (tap.name, tap.normalize, tap.fix_scale, tap.interm_layer) == ("fine", 20, True, 8)
+    assert (tap.variance, tap.sizes) == ((0.3,) * 4, None)
+
+
+def test_fitting_keeps_a_key_that_it_does_not_know():
+    network = NetworkFile(taps={"a": {"sizes": [0.2], "later": 1}}, tap_defaults={"ratios": [1], "later_still": 2})
+    fitted = fit.with_taps(network, {"a": {"boxes": [[8, 8]]}})
+    assert (fitted.taps, fitted.tap_defaults) == ({"a": {"boxes": [[8, 8]], "later": 1}}, {"later_still": 2})
+
+
+def test_fitting_for_a_crop_far_smaller_than_the_resized_image():
+    crop = ("data_shape=64", "augment.resize.height=256", "augment.resize.width=256", "augment.crop_size=64")
+    result = ssdc("inspect", "network=tiny", "dataset=shapes", "dataset.train_images=24", *crop, "--json")
+    assert json.loads(result.stdout)["coverage"] > 0.9
+
+
 def test_boxes_too_small_get_a_size_that_serves(caplog):
     boxes = generated((3, 6), (3, 6))
-    fit_network(settings_of(), boxes, boxes)
+    fit_network(settings_of("network=resnet18"), boxes, boxes)
     (word,) = (word for word in caplog.text.split() if word.startswith("data_shape="))
-    assert fit.covered(compile_network(fit_network(settings_of(word), boxes, boxes)).graph.levels, boxes).mean() >= 0.9
+    larger = fit_network(settings_of("network=resnet18", word), boxes, boxes)
+    assert fit.find_covered(compile_network(larger).graph.levels, boxes).mean() >= 0.9
 
 
 @needs_shared
 @pytest.mark.parametrize("dataset", ["bccd", "raccoon"])
 def test_fitting_real_data(dataset):
     fitted, stock = (
-        api.inspect(f"dataset.root={SHARED}/data/{dataset}", f"network.fit_anchors={on}").to_json()
+        api.inspect("network=resnet18", f"dataset.root={SHARED}/data/{dataset}", f"network.fit_anchors={on}").to_json()
         for on in (True, False)
     )
     assert fitted["coverage"] >= max(0.9, stock["coverage"])

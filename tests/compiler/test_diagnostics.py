@@ -53,7 +53,7 @@ MISTAKES = [
 
 @pytest.mark.parametrize(("mistake", "code", "where"), MISTAKES)
 def test_each_mistake_names_its_key_and_every_fix_compiles(mistake, code, where):
-    words = mistake.split()
+    words = mistake.split() if mistake.startswith("network=") else ["network=resnet18", *mistake.split()]
     error = error_of(compiled, *words)
     assert (error.code, error.where) == (code, where)
     fixes = [fix for option in error.help.split(" or ") if (fix := re.findall(r"[\w.]+=\S+", option))]

@@ -12,11 +12,11 @@ from hypothesis import settings as examples
 from hypothesis import strategies as st
 
 from ssdc.boxes import geometry
-from ssdc.config.augment import Augment, Distort, Emit, Expand, Jitter, Noise, Resize, SaltPepper, Sampler
+from ssdc.config.augment import Augment, Distort, Emit, Expand, Jitter, Mosaic, Noise, Resize, SaltPepper, Sampler
 from ssdc.config.network import Input
 from ssdc.config.settings import Settings
 from ssdc.data import dataset, images
-from ssdc.data.augment import windows
+from ssdc.data.augment import mosaic, windows
 from ssdc.data.augment.colour import distort
 from ssdc.data.augment.noise import add_noise
 from ssdc.data.augment.transform import Transform
@@ -56,6 +56,8 @@ GEOMETRY = st.builds(
     crop_h=st.just(110),
     crop_w=st.just(140),
     mirror=st.booleans(),
+    vertical_flip=st.booleans(),
+    quarter_turns=st.booleans(),
 )
 
 
@@ -72,9 +74,55 @@ def test_boxes_follow_their_pixels_there_and_back(augment, size, seed):
         if min(geometry.sides(corners)) > 4:
             x, y, width, height = cv2.boundingRect((pixels[..., 0] > 127).view(np.uint8))
             np.testing.assert_allclose(corners, [x, y, x + width, y + height], atol=2)
-        if corners.min() > 0 and corners[2] < 140 and corners[3] < 110 and not augment.batch_sampler:
+        turns = augment.vertical_flip or augment.quarter_turns  # testing never turns, so nothing undoes it
+        if corners.min() > 0 and corners[2] < 140 and corners[3] < 110 and not (augment.batch_sampler or turns):
             view, _ = random_view(size, fractions, augment, Size(110, 140), RNG(seed))
             np.testing.assert_allclose(view.to_pixels(moved.boxes)[0], box, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("augment", "outcomes"),
+    [
+        (Augment(), ["abcd"]),
+        (Augment(vertical_flip=True), ["abcd", "cdab"]),
+        (Augment(quarter_turns=True), ["abcd", "bdac", "cadb", "dcba"]),
+        (
+            Augment(vertical_flip=True, quarter_turns=True),
+            ["abcd", "acbd", "badc", "bdac", "cadb", "cdab", "dbca", "dcba"],
+        ),
+    ],
+)
+def test_flips_and_turns_give_just_their_symmetries(augment, outcomes):
+    image = np.frombuffer(b"abcd", np.uint8).reshape(2, 2, 1).repeat(3, axis=2)
+    transform, seen = Transform(Settings(data_shape=(2, 2), augment=augment)), set()
+    for seed in range(60):
+        pixels, moved = transform.for_training(lambda _: image, Size(2, 2), objects([0.5, 0, 1, 0.5], [0]), RNG(seed))
+        seen.add(pixels[..., 0].tobytes().decode())
+        column, row = (2 * moved.boxes[0, :2]).round().astype(int)
+        assert chr(pixels[row, column, 0]) == "b"
+    assert sorted(seen) == outcomes
+
+
+def paint_sample(index, rng):
+    """An image of the value `index`, with an object of the class `index` and the value 100 more."""
+    corner, sides = rng.integers(0, 40, 2), rng.integers(8, 40, 2)
+    pixels = np.full((80, 100, 3), index, np.uint8)
+    pixels[corner[1] : corner[1] + sides[1], corner[0] : corner[0] + sides[0]] += 100
+    return pixels, objects(np.concatenate([corner, corner + sides]) / (100, 80, 100, 80), [index])
+
+
+@for_all(st.integers(0, 999), st.sampled_from([0.33, 0.77]))
+def test_a_mosaics_boxes_hold_their_pixels_and_those_mostly_hidden_are_not_taught(seed, least_visible):
+    rng = RNG(seed)
+    samples = [paint_sample(index, rng) for index in range(4)]
+    pixels, shown = mosaic.assemble(samples, Mosaic(least_visible=least_visible), rng)
+    assert shown.classes.tolist() == [0, 1, 2, 3]
+    assert (pixels[[0, 0, -1, -1], [0, -1, 0, -1], 0] % 100).tolist() == [0, 1, 2, 3]
+    for index, (source, _) in enumerate(samples):
+        painted = pixels[..., 0] == 100 + index
+        x, y, width, height = cv2.boundingRect(painted.view(np.uint8))
+        np.testing.assert_allclose(shown.boxes[index] * (100, 80, 100, 80), [x, y, x + width, y + height], atol=1e-6)
+        assert shown.cut[index] == (painted.sum() / (source[..., 0] >= 100).sum() < least_visible)
 
 
 def test_one_object_must_meet_every_bound():
@@ -180,6 +228,16 @@ def test_batches_depend_on_the_seed_and_epoch_alone():
     assert content("train.workers=0") == content("train.workers=3", "train.cache_mb=0")
     assert content() != content(epoch=2)
     assert content() != content("seed=1")
+
+
+def test_mosaics_are_as_frequent_as_asked_and_depend_on_the_seed_alone():
+    def load_images(*words):
+        return np.concatenate([batch.images for batch in batches("augment=none", *words)])
+
+    plain, mixed = load_images(), load_images("augment.mosaic.prob=0.5", "train.workers=0")
+    assert 0.25 <= (plain != mixed).any(axis=(1, 2, 3)).mean() <= 0.75
+    assert (plain != load_images("augment.mosaic.prob=1")).any(axis=(1, 2, 3)).all()
+    assert np.array_equal(mixed, load_images("augment.mosaic.prob=0.5", "train.workers=2"))
 
 
 def test_one_image_over_a_multiple_of_the_batch():

@@ -7,8 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import (
+    BACKENDS,
     ONNX_RUNTIMES,
     PRESETS,
+    QUICK,
     ROOT,
     assert_same_detections,
     compiled,
@@ -18,6 +20,7 @@ from helpers import (
     needs,
     random_images,
     random_weights,
+    rows_of,
     smallest,
 )
 
@@ -37,11 +40,6 @@ def saved_model(*words):
         path := Path("m.safetensors"),
     )
     return path
-
-
-def rows_of(detector, batch, threshold=0.01):
-    found = [detector.finish(list(outputs), threshold)[0] for outputs in zip(*detector.predict(batch), strict=True)]
-    return [np.column_stack([image.classes, image.scores, image.boxes]) for image in found]
 
 
 @pytest.mark.parametrize(
@@ -82,6 +80,19 @@ def test_an_export_matches_its_source(words):
 def test_a_trained_export_scores_the_same(trained, runtime, raw):
     (path,) = api.export(trained.best, "detect.confidence_threshold=0.01", out="m.onnx", raw=raw).files
     assert api.evaluate(path, f"backend={runtime}").map == pytest.approx(trained.map, abs=0.002)
+
+
+@pytest.mark.parametrize("name", BACKENDS)
+@pytest.mark.parametrize("preset", ["resnet18_fpn", "mobilenet_v3"])
+def test_a_pyramid_trains_and_its_export_detects_the_same(preset, name):
+    words = ("network.pretrained=null", "train.warmup=0", "detect.confidence_threshold=0", "detect.keep_top_k=10")
+    run = api.train(f"network={preset}", *QUICK[1:], *words, f"backend={name}")
+    assert np.isfinite([line["loss"] for line in run.history]).all()
+    (path,) = api.export(run.best).files
+    batch = random_images(1, (64, 64))
+    (ours,), (theirs,) = (rows_of(api.load(model), batch, threshold=0) for model in (path, run.best))
+    assert len(ours) == len(theirs) == 10
+    assert_same_detections(ours, theirs, cut=theirs[-1, 1])
 
 
 @pytest.mark.parametrize("runtime", ONNX_RUNTIMES)

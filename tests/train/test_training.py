@@ -200,7 +200,9 @@ def test_early_stopping():
     [("caffe", {79_999: 1e-3, 80_000: 1e-4, 100_000: 1e-5}), ("mxnet_ssd", {0: 4e-3, 40_000: 4e-4, 80_000: 4e-5})],
 )
 def test_the_reference_schedules(recipe, rates):
-    train = SettledTrain(**vars(settings_of(f"recipe={recipe}").train) | {"backbone_lr_mult": 1, "eval_every": 1})
+    train = SettledTrain(
+        **vars(settings_of("network=tiny", f"recipe={recipe}").train) | {"backbone_lr_mult": 1, "eval_every": 1}
+    )
     assert {step: rate_at(step, 120_000, train) for step in rates} == pytest.approx(rates)
 
 
