@@ -12,6 +12,8 @@ from ssdc.ir.graph import Graph, Weights
 from ssdc.loss.multibox import MultiboxLoss, Terms
 from ssdc.loss.targets import Truth
 
+ONEDNN_BLOCK = 16  # channels in the widest memory layout of the library that both backends use on a CPU
+
 Predictor = Callable[[np.ndarray], list[np.ndarray]]  # images to the graph's outputs, from any thread
 
 

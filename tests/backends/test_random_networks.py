@@ -101,6 +101,7 @@ NETWORKS = {
     "blocks of two sizes": with_plain_heads(
         [conv(24), HALVING, conv(16, 1), NORM, RELU, conv(16, 1), NORM, RELU, conv(24)]
     ),
+    "a strided 1x1 convolution of under a block": with_plain_heads([conv(5), conv(48, 1) | {"stride": 2}]),
     "every activation": with_plain_heads([layer for op in ACTIVATIONS for layer in (conv(16), {"op": op})]),
     **{f"seed {seed}": random_network(seed) for seed in range(SEEDS)},
 }
@@ -109,6 +110,11 @@ NETWORKS = {
 def test_the_networks_use_every_op():
     layers = [layer for network in NETWORKS.values() for layer in network["backbone"].values()]
     assert {layer["op"] for layer in layers} == set(LAYERS)
+
+
+def test_the_heads_have_one_tower_or_two_and_shared_weights_or_their_own():
+    heads = [network["head"] for network in NETWORKS.values() if "head" in network]
+    assert len({("class_tower" in head, head["offsets"]["shared"]) for head in heads}) == 4
 
 
 @pytest.fixture(params=NETWORKS)
@@ -133,7 +139,7 @@ def test_a_step_agrees(network):
 
 @needs("torch")
 def test_a_step_is_the_same_with_frozen_layers_folded(network, monkeypatch):
-    words = (network, "train.optimizer=sgd", "loss.mining_type=NONE", "train.freeze=l[0-6]_|.*box_tower")
+    words = (network, "train.optimizer=sgd", "loss.mining_type=NONE", "train.freeze=l[0-6]_(?!loc|cls)|.*box_tower")
     _, folded = stepped("torch", *words)
     monkeypatch.setattr(optimize, "fold_batchnorm", lambda graph, weights, spare: (graph, weights))
     assert_same_moves(folded, stepped("torch", *words)[1])

@@ -3,10 +3,10 @@
 from functools import cached_property
 
 from ssdc.backends.mxnet.symbol import Symbol, SymbolWriter
+from ssdc.backends.protocol import ONEDNN_BLOCK
 from ssdc.ir import ops
 from ssdc.ir.graph import Node
 
-BLOCK = 16  # channels in oneDNN's widest memory layout
 USUAL_WINDOWS = (((1, 1), (0, 0), (1, 1)), ((3, 3), (1, 1), (1, 1)))  # kernel, pad and dilation
 SMALLEST_FUSED_MAP = 8
 
@@ -18,7 +18,7 @@ class OneDnnWriter(SymbolWriter):
         Otherwise it gets a slower kernel, and its gradient a layout for which batch norm has only a far slower one.
         """
         filters, groups = op.filters_and_groups(self.graph.source_shape(node))
-        idle = -filters % BLOCK
+        idle = -filters % ONEDNN_BLOCK
         if node.part != "head" or groups > 1 or not idle:  # more filters would move the bounds of groups
             return super().conv(node, op, source)
         padded = []
@@ -41,7 +41,7 @@ class OneDnnWriter(SymbolWriter):
 
     def concat(self, node: Node, op: ops.Concat, *sources: Symbol) -> Symbol:
         """Join flat copies where the parts are not whole blocks, since oneDNN crashes on splitting their gradient."""
-        if not any(self.graph[name].shape.channels % BLOCK for name in node.inputs):
+        if not any(self.graph[name].shape.channels % ONEDNN_BLOCK for name in node.inputs):
             return super().concat(node, op, *sources)
         flat = [self.emit("Flatten", f"{node.name}_part{index}", source) for index, source in enumerate(sources)]
         return self.emit(
@@ -62,4 +62,4 @@ class OneDnnWriter(SymbolWriter):
     @cached_property
     def _all_in_whole_blocks(self) -> bool:
         convolutions = (node for node in self.graph if isinstance(node.op, ops.Convolution) and not node.predicts)
-        return not any(node.shape.channels % BLOCK for node in convolutions if not node.key.startswith("input"))
+        return not any(node.shape.channels % ONEDNN_BLOCK for node in convolutions if not node.key.startswith("input"))

@@ -6,6 +6,7 @@ from functools import reduce
 import torch
 from torch import fx, nn
 
+from ssdc.backends.protocol import ONEDNN_BLOCK
 from ssdc.backends.walker import Lowering
 from ssdc.ir import ops
 from ssdc.ir.graph import Graph, Node, Weights
@@ -89,7 +90,11 @@ class ModuleWriter(Lowering[fx.Proxy]):
         shape = self.graph.source_shape(node)
         filters, groups = op.filters_and_groups(shape)
         kind = Predictor if node.predicts else nn.Conv2d
-        layer = kind(shape.channels, filters, op.kernel, op.stride, op.pad, op.dilate, groups, op.bias)
+        stride = op.stride
+        if op.kernel == (1, 1) and max(stride) > 1 and not any(op.pad) and shape.channels // groups < ONEDNN_BLOCK:
+            # oneDNN's weight gradient for such a layer writes past its buffer, so the cells are skipped beforehand.
+            source, stride = source[:, :, :: stride[0], :: stride[1]], (1, 1)
+        layer = kind(shape.channels, filters, op.kernel, stride, op.pad, op.dilate, groups, op.bias)
         return self._call(node, layer, source)
 
     depthwise = conv
