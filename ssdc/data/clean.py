@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import unicodedata
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
@@ -64,10 +65,10 @@ def report_shared_images(dataset: Dataset) -> None:
 def report_similar_classes(dataset: Dataset) -> None:
     spellings = defaultdict(list)
     for name in dataset.classes:
-        spellings[name.casefold().strip()].append(name)
+        spellings[unicodedata.normalize("NFKC", name).casefold().strip(" \t.,;")].append(name)
     for names in spellings.values():
         if len(names) > 1:
-            problem = f"the classes {listing(names)} differ only in case or spacing"
+            problem = f"the classes {listing(names)} differ only in case, spacing, punctuation or Unicode form"
             dataset.problems.append(Problem(str(dataset.root), problem, "kept them apart"))
 
 

@@ -10,6 +10,7 @@ from ssdc import files
 from ssdc.config import limits
 
 HEAD_BYTES = 4096
+PUNCTUATION = re.compile('[;,"]')
 OVERLAP = 256  # characters, so that a match may lie across two blocks
 
 
@@ -41,6 +42,8 @@ def lines(path: Path, limit_mb: int = limits.LABEL_TABLE_MB) -> list[tuple[int, 
 
 def fields(line: str) -> list[str]:
     """Split a line of numbers on semicolons or white space, or else on commas."""
+    if not PUNCTUATION.search(line):  # as nearly all lines are, and several times as quick
+        return line.split()
     parts = [part.strip(',"') for part in re.split(r"[;\s]+", line) if part]
     return parts if len(parts) > 1 else [part.strip('"') for part in line.split(",") if part]
 
@@ -64,7 +67,7 @@ def contains(path: Path, pattern: re.Pattern[str]) -> bool:
 
 
 def _skim(content: bytes) -> str:
-    return content.decode("utf-8-sig", "ignore").replace("\0", "")
+    return content.decode("utf-8-sig", "ignore").replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def size(height: object, width: object) -> tuple[int, int] | None:

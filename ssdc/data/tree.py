@@ -22,12 +22,13 @@ class Tree:
         self._subfolders: dict[Path, list[str]] = {}
         self._folder_splits: dict[tuple[str, ...], str | None] = {(): None}
         self._index(descend)
+        self._images = sorted(self.files(*SUFFIXES), key=str)
 
     def files(self, *suffixes: str) -> list[Path]:
         return [path for suffix in suffixes for path in self._by_suffix.get(suffix, ())]
 
     def images(self) -> list[Path]:
-        return sorted(self.files(*SUFFIXES), key=str)
+        return list(self._images)
 
     def folders(self) -> list[Path]:
         return list(self._subfolders)

@@ -102,3 +102,16 @@ def test_yolo_that_counts_from_one_is_refused_with_a_remedy():
     root = written({"a.txt": yolo(1), "b.txt": yolo(2), "classes.txt": "nut\nbolt"}, "a.jpg b.jpg")
     assert "counts from 0" in error_of(load, root).message
     assert classes_by_image(load(write_tree(root, {"data.yaml": "names: {1: nut, 2: bolt}"}))) == NUT_AND_BOLT
+
+
+@pytest.mark.parametrize("other", ["CAFÉ", "Café.", "Cafe\u0301", "\uff23afé"])
+def test_classes_that_are_spelt_nearly_alike_are_reported(other):
+    data = load(written({"a.xml": voc("Café"), "b.xml": voc(other)}, "a.jpg b.jpg"))
+    assert len(data.classes) == 2
+    assert any("differ only in" in problem.problem for problem in data.problems)
+
+
+@pytest.mark.parametrize("ending", ["\r", "\r\n"])
+def test_a_description_is_found_whatever_its_line_endings(ending):
+    description = ending.join(["# my data", "names: [nut, bolt]", ""])
+    assert classes_by_image(load(written(TWO | {"data.yaml": description}, "a.jpg b.jpg"))) == NUT_AND_BOLT

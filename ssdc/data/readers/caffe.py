@@ -27,8 +27,8 @@ class CaffeReader(TableReader):
     numbers_names = True
 
     def recognises(self, path: Path) -> bool:
-        start = text.head(path)
-        if not re.search(IMAGE_SUFFIX, start, re.I):  # which spares the slower pattern most files
+        start = text.head(path).lower()
+        if not any(suffix in start for suffix in SUFFIXES):  # which spares the slower pattern most files
             return False
         return any(PAIR.fullmatch(line.strip()) for line in start.splitlines())
 

@@ -22,6 +22,7 @@ class PerImageReader(Reader):
     def __init__(self, folder: Folder) -> None:
         super().__init__(folder)
         self._lists: dict[Path, list[Path | Match]] = {}
+        self._under: dict[Path, list[Path]] = {}
 
     def parse(self, entries: list[Entry], reading: Reading) -> None:
         """Fill in the entries of one folder, each from its `source`."""
@@ -126,8 +127,10 @@ class PerImageReader(Reader):
         def is_under(path: Path | None) -> bool:
             return path is not None and path.parts[:depth] == folder.parts
 
-        of_images = [path for path, match in self._matches.items() if is_under(match.image)]
-        return of_images or [path for path in self._matches if is_under(path)]
+        if folder not in self._under:
+            of_images = [path for path, match in self._matches.items() if is_under(match.image)]
+            self._under[folder] = of_images or [path for path in self._matches if is_under(path)]
+        return self._under[folder]
 
     def _images_meant_by(self, folder: Path) -> list[Path]:
         """A folder with no labels of its own is all background. In any other, masks and the like may lie apart."""

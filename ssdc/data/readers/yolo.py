@@ -28,7 +28,7 @@ class YoloReader(PerImageReader):
     unit = Unit.FRACTIONS
 
     def recognises(self, path: Path) -> bool:
-        return bool(LABEL_LINE.search(text.head(path).replace("\r", "\n")))
+        return bool(LABEL_LINE.search(text.head(path)))
 
     @cached_property
     def label_files(self) -> list[Path]:
