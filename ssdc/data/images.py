@@ -202,6 +202,9 @@ def _png_may_be_turned(file: BinaryIO) -> bool:
 @lru_cache(maxsize=16)  # images from one source mostly share their tables
 def _check_jpeg_tables(start: bytes) -> None:
     """Damage past the tables only smears a JPEG, so decoding its start shows whether the whole can be."""
+    with suppress(ValueError):  # as in `decode`, Pillow takes what the quicker decoder does not
+        simplejpeg.decode_jpeg(start + JPEG_END, "GRAY", min_height=1, min_width=1, strict=False)
+        return
     image = Image.open(io.BytesIO(start + JPEG_END), formats=["JPEG"])
     image.draft("L", (1, 1))
     image.load()

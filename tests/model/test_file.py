@@ -44,7 +44,9 @@ def test_nor_is_it_imported(name, value):
 
 def test_nor_do_pretrained_weights():
     parameters = compiled("network=tiny").graph.parameters().values()
-    tensors = {f"{each.node.name}.{each.torch_role}": np.full(each.shape, np.nan, np.float32) for each in parameters}
+    tensors = {
+        f"{each.node.name}.{each.slot.torch_name}": np.full(each.shape, np.nan, np.float32) for each in parameters
+    }
     save_file(tensors, "w.safetensors")
     assert_refused("w.safetensors", api.train, *QUICK, "network.pretrained.source=w.safetensors")
 
