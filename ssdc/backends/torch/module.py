@@ -93,7 +93,8 @@ class ModuleWriter(Lowering[fx.Proxy]):
         stride = op.stride
         if op.kernel == (1, 1) and max(stride) > 1 and not any(op.pad) and shape.channels // groups < ONEDNN_BLOCK:
             # oneDNN's weight gradient for such a layer writes past its buffer, so the cells are skipped beforehand.
-            source, stride = source[:, :, :: stride[0], :: stride[1]], (1, 1)
+            cells = (..., slice(None, None, stride[0]), slice(None, None, stride[1]))
+            source, stride = self._tracer.create_proxy("call_function", operator.getitem, (source, cells), {}), (1, 1)
         layer = kind(shape.channels, filters, op.kernel, stride, op.pad, op.dilate, groups, op.bias)
         return self._call(node, layer, source)
 
