@@ -3,15 +3,17 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
-import networkx as nx
 import numpy as np
 
 from ssdc.boxes.anchors import Grid
 from ssdc.config.network import Tap
 from ssdc.ir.ops import Dims, Kind, Op, Reach, Shape, Slot
 from ssdc.size import Size
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 INPUT = "data"
 # The two roles of a head's predictors. The graph's outputs are named after them.
@@ -94,6 +96,8 @@ class Graph:
     def dag(self) -> "nx.DiGraph[str]":
         """The wiring. It is built when first asked for, since most passes only walk the nodes."""
         if self._dag is None:
+            import networkx as nx  # only now, since it is slow to import
+
             dag = nx.DiGraph()
             dag.add_nodes_from(self._nodes)
             dag.add_edges_from((source, node.name) for node in self for source in node.inputs)
@@ -122,7 +126,12 @@ class Graph:
 
     def upstream(self, names: Iterable[str]) -> set[str]:
         """These nodes and all that they depend on."""
-        return {name for layer in nx.bfs_layers(self.dag.reverse(copy=False), list(names)) for name in layer}
+        found, waiting = set(), list(names)
+        while waiting:
+            if (name := waiting.pop()) not in found:
+                found.add(name)
+                waiting += self[name].inputs
+        return found
 
     def has_one_reader(self, node: Node) -> bool:
         """Whether a rewrite may change this node's value, given that it mends the reader."""

@@ -2,8 +2,6 @@
 
 from dataclasses import replace
 
-import networkx as nx
-
 from ssdc.config.network import NetworkFile
 from ssdc.diagnostics import SsdcError
 from ssdc.ir.graph import Graph
@@ -15,6 +13,8 @@ def sort(graph: Graph) -> Graph:
     position = {node.name: index for index, node in enumerate(graph)}
     if all(position[source] < position[node.name] for node in graph for source in node.inputs):
         return graph
+    import networkx as nx  # only now, since it is slow to import and most files are in order
+
     try:
         return graph.with_nodes([graph[name] for name in nx.lexicographical_topological_sort(graph.dag, position.get)])
     except nx.NetworkXUnfeasible:
