@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,8 +11,11 @@ from ssdc.config.loss import Loss
 from ssdc.config.schema import spell
 from ssdc.config.settings import Settings
 from ssdc.diagnostics import SsdcError, listing
+from ssdc.ir import variants
 from ssdc.ir.graph import LOGITS, OFFSETS, Graph, Level, Parameter, Weights
 from ssdc.model.file import Model
+from ssdc.passes import fit
+from ssdc.passes.pipeline import taps_on_offer
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +34,23 @@ def inherit_from(earlier: Model, request: Request) -> Settings:
     for key in OF_THE_HEADS:  # as overrides, since the recipe replaces a stored loss
         request = request.with_default(f"loss.{key}", spell(getattr(earlier.settings.loss, key)))
     return request.settings({key: values[key] for key in ("network", "data_shape")})
+
+
+def adopt_anchors(earlier: Model, settings: Settings) -> Settings:
+    """Start from the anchors that were fitted for a model, if this network offers every level that has its heads."""
+    offered = taps_on_offer(settings)
+    levels, taps = {level.name: level for level in offered.levels}, {}
+    for old in earlier.graph.levels:
+        new = levels.get(old.name)
+        if not (old.tap.boxes and new):
+            return settings
+        before, now = earlier.graph[old.source], offered[new.source]
+        if (before.shape.channels, before.stride) != (now.shape.channels, now.stride):
+            return settings
+        written = earlier.settings.network.taps[old.entry]
+        taps[new.entry] = {key: value for key, value in written.items() if key in fit.OF_THE_ANCHORS}
+    network, _ = variants.resolve(settings.network, settings.size)
+    return replace(settings, network=fit.with_taps(network, taps))
 
 
 def keeps_backbone(earlier: Model, graph: Graph, settings: Settings) -> bool:

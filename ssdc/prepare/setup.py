@@ -15,7 +15,7 @@ from ssdc.diagnostics import SsdcError, listing
 from ssdc.model.file import Model
 from ssdc.passes.pipeline import Compiled, compile_network
 from ssdc.prepare.anchors import fit_network
-from ssdc.prepare.carrying import keeps_backbone
+from ssdc.prepare.carrying import adopt_anchors, keeps_backbone
 from ssdc.prepare.defaults import settle_augmentation, settle_training
 from ssdc.prepare.weights import starting_weights
 
@@ -41,6 +41,8 @@ def compile_for(settings: Settings, dataset: Dataset, earlier: Model | None = No
     settings = replace(settings, num_classes=len(dataset.classes), dataset=datasets.pinned(settings.dataset))
     settings = settle_augmentation(settings, dataset)
     if settings.network.fit_anchors:
+        if earlier and not _has_anchors_of(earlier, settings):
+            settings = adopt_anchors(earlier, settings)
         trained = earlier is not None and _has_anchors_of(earlier, settings)
         augmented = Transform(settings).sample_boxes(dataset)
         settings = fit_network(settings, training_boxes(settings, dataset), augmented, trained)

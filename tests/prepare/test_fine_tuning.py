@@ -69,8 +69,10 @@ def test_on_like_data_every_weight_stays(trained):
     assert_same_weights(model, file.load(trained.best))
 
 
-def test_anchors_are_only_added_and_the_trained_ones_keep_their_rows(trained):
-    earlier, (model, boxes) = file.load(trained.best), start_from(trained.best, *write_poles())
+@pytest.mark.parametrize("words", [(), ("network=tiny",), ("network=own.yaml", "data_shape=96")])
+def test_anchors_are_only_added_and_the_trained_ones_keep_their_rows(trained, words):
+    Path("own.yaml").write_text("defaults: [tiny, _self_]")
+    earlier, (model, boxes) = file.load(trained.best), start_from(trained.best, *write_poles(), *words)
     assert fit.find_covered(earlier.graph.levels, boxes).mean() < 0.5
     assert fit.find_covered(model.graph.levels, boxes).mean() > 0.9
     old, new = find_rows(earlier, OFFSETS), find_rows(model, OFFSETS)
