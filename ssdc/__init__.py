@@ -1,3 +1,3 @@
 """A compiler for SSD object detectors. The Python interface is `ssdc.api`."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"

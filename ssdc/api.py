@@ -137,6 +137,7 @@ def evaluate(
     detections: File | None = None,
     save: File | None = None,
     format: ResultFormat = "coco",
+    tiles: bool | None = None,
 ) -> Evaluation:
     """Score a model, or a file of detections. `save` is a folder for the figures, plots and detections."""
     from ssdc.evaluate import job
@@ -150,13 +151,13 @@ def evaluate(
         settings = request.alone()
         evaluation, dataset = job.evaluate_file(Path(detections or ""), settings)
     else:
-        detector = load(model, *overrides)
+        detector = load(model, *overrides, *_as_override(tiles))
         settings = detector.settings
         if save:
             job.check_saving(outputs.Output(Path(save), settings.overwrite), format, detector.classes)
         dataset = job.dataset_for(detector)
         evaluation = job.evaluate(detector, dataset)
-        if notice := detector.cap_notice():
+        for notice in detector.list_notices():
             log.info("%s", notice)
     if save:
         job.save(evaluation, dataset, outputs.Output(Path(save), settings.overwrite), format)
@@ -171,15 +172,15 @@ def detect(
     draw: File | None = None,
     save: File | None = None,
     format: ResultFormat = "coco",
+    tiles: bool | None = None,
 ) -> Iterator[Result]:
     """Yield the detections in each image or video frame of some files and folders."""
     from ssdc.detect import job, saving
-    from ssdc.model.detector import SHOWN_THRESHOLD
 
-    detector = load(model, *overrides)
+    detector = load(model, *overrides, *_as_override(tiles))
     if threshold is None:
         stated = "detect.confidence_threshold" in Request(overrides).given
-        threshold = detector.settings.detect.confidence_threshold if stated else SHOWN_THRESHOLD
+        threshold = detector.settings.detect.confidence_threshold if stated else detector.threshold
     results = job.detect(detector, [Path(path) for path in inputs], threshold, Path(draw) if draw else None)
     names_truth = _names_dataset(Request(overrides))
     return saving.save(results, detector, Path(save), format, names_truth) if save else results
@@ -273,16 +274,20 @@ def _request(overrides: Sequence[str], config_dir: File | None = None, config: F
     return Request(overrides, Path(config_dir) if config_dir else None, Path(config) if config else None)
 
 
+def _as_override(tiles: bool | None) -> list[str]:
+    return [] if tiles is None else [f"detect.tiles={tiles}"]
+
+
 def _names_dataset(request: Request) -> bool:
     return any(key.partition(".")[0] == "dataset" for key in request.given)
 
 
 def _network(request: Request) -> Network:
     if request.config and request.config.suffix == ".safetensors":
-        from ssdc.config.load import stored
+        from ssdc.config.load import to_stored
         from ssdc.model import file
 
-        settings = replace(request, config=None).settings(stored(file.load(request.config).settings))
+        settings = replace(request, config=None).settings(to_stored(file.load(request.config).settings))
     else:
         settings = request.settings()
     if not (_names_dataset(request) or (settings.dataset.given and settings.network.fit_anchors)):
@@ -290,6 +295,7 @@ def _network(request: Request) -> Network:
     from ssdc.prepare import setup
 
     dataset = setup.load_dataset(settings)
-    compiled = setup.compile_for(replace(settings, num_classes=None) if request.config else settings, dataset)
+    plan = setup.make_plan(replace(settings, num_classes=None) if request.config else settings, dataset)
+    compiled = setup.compile_for(plan.settings, dataset)
     classes = [label.name for label in dataset.splits["train"].labels()]
-    return Network(compiled, setup.training_boxes(compiled.settings, dataset), classes)
+    return Network(compiled, setup.training_boxes(compiled.settings, dataset), classes, plan.choices)

@@ -35,10 +35,11 @@ class Coder:
     anchors: Array
     variances: Array  # four for each anchor
     settings: Loss
+    largest_sides: np.ndarray | None = None  # of the box that each anchor may report
 
     @classmethod
     def of(cls, graph: Graph, settings: Loss) -> Self:
-        return cls(graph.anchors(), graph.variances(), settings)
+        return cls(graph.anchors(), graph.variances(), settings, graph.largest_sides())
 
     def move(self, to_device: Callable[[np.ndarray], Array]) -> Self:
         return replace(self, anchors=to_device(self.anchors), variances=to_device(self.variances))

@@ -13,6 +13,7 @@ from types import ModuleType
 from ssdc.diagnostics import SsdcError, first_line
 
 STDERR = 2
+CPU_INFO = Path("/proc/cpuinfo")
 CGROUP_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 # Held while anything that the whole process shares is borrowed: the environment, standard error, the warning filters,
 # Hydra or matplotlib's settings. Two threads that did so at once would each put back the other's values.
@@ -27,6 +28,11 @@ def cores() -> int:
         if quota != "max":
             usable = min(usable, max(1, round(int(quota) / int(period))))
     return usable
+
+
+def has_bfloat16() -> bool:
+    """Whether the processor multiplies in bfloat16 itself. Where that is emulated, it is many times slower."""
+    return CPU_INFO.exists() and bool(re.search(r"\b(avx512|amx)_bf16\b", CPU_INFO.read_text()))
 
 
 def thread_count(asked: int | None) -> int:

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from ssdc import files, outputs
 from ssdc.config import yaml_files
-from ssdc.config.load import stored
+from ssdc.config.load import to_stored
 from ssdc.config.settings import Settings
 from ssdc.diagnostics import SsdcError
 from ssdc.outputs import Output
@@ -33,7 +33,7 @@ LOCK = ".ssdc-lock"
 
 
 def config_text(settings: Settings) -> str:
-    return yaml_files.dump(stored(settings))
+    return yaml_files.dump(to_stored(settings))
 
 
 def check_free(settings: Settings, names: Iterable[str] = (), same_config: str = "") -> None:

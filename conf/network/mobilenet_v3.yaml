@@ -1,6 +1,5 @@
 # MobileNet v3 Large with ImageNet weights, under a narrow pyramid and a light head: the quickest model to run.
 defaults: [parts/pyramid, _self_]
-data_shape: 320
 stem: ^(conv0|bn0|stage[01])_
 pretrained:
   source: timm/mobilenetv3_large_100.ra_in1k

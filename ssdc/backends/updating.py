@@ -1,6 +1,5 @@
 """How each parameter is updated, as far as that is the same on every backend."""
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -16,7 +15,8 @@ STATE_SLOTS = {"sgd": ("momentum",), "adamw": ("momentum", "variance"), "muon": 
 NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)  # Keller Jordan's polynomial, which lifts small singular values fastest
 NEWTON_SCHULZ_STEPS = 5
 ADAMW_STEP_SIZE = 0.2  # the root mean square of a usual AdamW step, in rates
-SMALLEST_NORM = 1e-12
+WIDEST_WHOLE_LAYER, BAND = 256, 128
+SMALLEST_SQUARE = 1e-24
 
 
 class Rule(NamedTuple):
@@ -52,6 +52,13 @@ class Algebra(NamedTuple):
     identity: Callable[[int], Array]
 
 
+def split_filters(filters: int, inputs: int) -> list[slice]:
+    """The bands of filters that Muon takes one at a time. A wide layer as a whole would cost more than its gradient."""
+    if min(filters, inputs) <= WIDEST_WHOLE_LAYER:
+        return [slice(0, filters)]
+    return [slice(start, min(start + BAND, filters)) for start in range(0, filters, BAND)]
+
+
 def orthogonalise(direction: Array, algebra: Algebra) -> Array:
     """Muon's step for a matrix of filters x inputs: the direction with its singular values evened out.
 
@@ -63,17 +70,20 @@ def orthogonalise(direction: Array, algebra: Algebra) -> Array:
         return orthogonalise(direction.T, algebra).T
     times = algebra.multiply_by_transpose  # the quicker product, and a symmetric matrix is its own transpose
     constant, linear, quadratic = NEWTON_SCHULZ
-    scaled_identity = constant * algebra.identity(rows)
+    identity = algebra.identity(rows)
+    scaled_identity = constant * identity
 
-    unit = direction / (direction.norm() + SMALLEST_NORM)
-    gram, product = times(unit, unit), None
+    whole_gram = times(direction, direction)
+    gram, product = whole_gram / ((whole_gram * identity).sum() + SMALLEST_SQUARE), None
     for step in range(1, NEWTON_SCHULZ_STEPS + 1):
         factor = scaled_identity + linear * gram + quadratic * times(gram, gram)
         product = factor if product is None else times(factor, product)
         if step < NEWTON_SCHULZ_STEPS:
             gram = times(times(factor, gram), factor)
-    evened = algebra.multiply(product, unit)
-    return evened * (ADAMW_STEP_SIZE * math.sqrt(rows * columns) / (evened.norm() + SMALLEST_NORM))
+    # Sums of squares of the large matrix, before and after, are traces of small ones.
+    squares = (times(product, whole_gram) * product).sum()
+    scale = ADAMW_STEP_SIZE * (rows * columns / (squares + SMALLEST_SQUARE)) ** 0.5
+    return algebra.multiply(product * scale, direction)
 
 
 def _is_hidden_matrix(parameter: Parameter) -> bool:

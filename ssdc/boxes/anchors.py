@@ -34,6 +34,7 @@ class Grid:
     offset: tuple[float, float] = (0.5, 0.5)
     clip: bool = False
     variance: tuple[float, float, float, float] = (0.1, 0.1, 0.2, 0.2)
+    longest: float | None = None  # a box with a longer side is not reported
 
     def sides(self) -> list[tuple[float, float]]:
         """The width and height of each anchor of a cell."""

@@ -19,6 +19,7 @@ from ssdc.cli.options import (
     ModelAndOverrides,
     Multirun,
     Overrides,
+    Tiles,
     as_overrides,
     at_most,
     paths_and_overrides,
@@ -64,9 +65,9 @@ def train(
     \b
     dataset.root=DIR     a folder of labelled images
     out=DIR              where to write; a new folder under runs/ by default
-    network=NAME         resnet18, mobilenet_v2, tiny, ... or a .yaml file
-    data_shape=512       the input size; raise it for small objects
-    train.epochs=N       follows from the data by default
+    network=NAME         resnet18_fpn, mobilenet_v3, ... or a .yaml file
+    train.minutes=N      the best model that fits this time
+    data_shape=512       the input size; follows from the data by default
     device=gpu           or backend=torch, on the CPU
     init=MODEL           fine-tune a model
     resume=DIR           continue a stopped run
@@ -88,6 +89,7 @@ def evaluate(
     ] = None,
     save: Annotated[Path | None, Option(metavar="DIR", help="Write figures, plots and detections here.")] = None,
     format: ResultFormat = "coco",
+    tiles: Tiles = None,
     json: Json = False,
 ) -> None:
     """Score a model, by default on the data it was validated on.
@@ -100,7 +102,9 @@ def evaluate(
     ssdc eval --detections results.json dataset.val=truth.json
     """
     paths, overrides = paths_and_overrides(words)
-    facts = api.evaluate(at_most(paths, 1)[0], *overrides, detections=detections, save=save, format=format).to_json()
+    facts = api.evaluate(
+        at_most(paths, 1)[0], *overrides, detections=detections, save=save, format=format, tiles=tiles
+    ).to_json()
     print_json(facts) if json else views.evaluation(facts)
 
 
@@ -109,11 +113,13 @@ def detect(
     model: Model,
     words: Annotated[list[str], words_as("PATH... [KEY=VALUE]...")],
     threshold: Annotated[
-        float | None, Option(min=0, max=1, metavar="SCORE", help="The lowest score to report; 0.5 by default.")
+        float | None,
+        Option(min=0, max=1, metavar="SCORE", help="The lowest score to report; by default the model's own."),
     ] = None,
     draw: Annotated[Path | None, Option(metavar="DIR", help="Write copies with the boxes drawn.")] = None,
     save: Annotated[Path | None, Option(metavar="DIR", help="Write the detections here.")] = None,
     format: ResultFormat = "coco",
+    tiles: Tiles = None,
     json: Json = False,
 ) -> None:
     """Find objects in images, folders and videos.
@@ -122,10 +128,13 @@ def detect(
 
     \b
     ssdc detect runs/a/best.safetensors photos/ --draw drawn/
+    ssdc detect runs/a/best.safetensors survey.tif --tiles
     ssdc detect model.onnx clip.mp4 --threshold 0.3 --json
     """
     paths, overrides = paths_and_overrides(words)
-    results = list(api.detect(model, paths, *overrides, threshold=threshold, draw=draw, save=save, format=format))
+    results = list(
+        api.detect(model, paths, *overrides, threshold=threshold, draw=draw, save=save, format=format, tiles=tiles)
+    )
     print_json([result.to_json() for result in results]) if json else views.detections(results)
 
 
@@ -164,7 +173,7 @@ def inspect(
     config: Config = None,
     json: Json = False,
 ) -> None:
-    """Show a network's anchors, and how well they cover a dataset.
+    """Show a network, and the plan for training it on a dataset.
 
     \b
     ssdc inspect network=mobilenet data_shape=[300,500] --layers

@@ -26,6 +26,9 @@ Overrides = Annotated[list[str] | None, words_as("[KEY=VALUE]...")]
 ModelAndOverrides = Annotated[list[str] | None, words_as("[MODEL] [KEY=VALUE]...")]
 Model = Annotated[Path, words_as("MODEL")]
 Json = Annotated[bool, Option("--json", help="Print one JSON value and nothing else.")]
+Tiles = Annotated[
+    bool | None, Option("--tiles/--no-tiles", help="Cut large images into tiles at the scale of the training images.")
+]
 Multirun = Annotated[bool, Option("-m", "--multirun", help="Sweep over KEY=A,B values.")]
 ConfigDir = Annotated[
     Path | None,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from rich.columns import Columns
 
 from ssdc.cli.terminal import out, print_table, say
+from ssdc.config.schema import spell
 from ssdc.diagnostics import count, listing
 
 if TYPE_CHECKING:
@@ -45,8 +46,13 @@ def network(facts: Facts) -> None:
     )
     cost = f"{_short(facts['parameters'])} parameters, {_short(facts['macs'])} MACs"
     say(f"In all, with the backbone: {facts['anchors']:,} anchors, {cost}")
+    if facts["plan"]:
+        say("\nFrom the data", "bold")
+    for choice in facts["plan"]:
+        say(f"  {choice['key']}={spell(choice['value'])}: {choice['reason']}")
     if "coverage" in facts:
-        say(f"\n{facts['coverage']:.1%} of the training boxes have an anchor at IoU 0.5 or more", "bold")
+        meaning = "are as large as a cell" if facts["anchor_free"] else "have an anchor at IoU 0.5 or more"
+        say(f"\n{facts['coverage']:.1%} of the training boxes {meaning}", "bold")
         for heading, key in (("Class", "coverage_by_class"), ("Size", "coverage_by_size")):
             print_table(
                 [heading, ">Boxes", ">Covered"],
@@ -183,7 +189,7 @@ def sweep(result: Sweep, kept: bool) -> None:
     )
     if kept:
         say(f"Results: {result.folder / results.TABLE}")
-    for best in results.scored(result.trials)[:1]:
+    for best in results.select_scored(result.trials)[:1]:
         say(f"Plot: {result.folder / results.PLOT}")
         say(f"Best model (mAP {best.figures['map']:.3f}): {best.figures['model']}", "bold")
         say(f"To repeat it: {result.repeat(best)}")

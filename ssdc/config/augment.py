@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
-from ssdc.config.network import Side
+from ssdc.config.network import Side, Sides
 from ssdc.config.schema import NON_EMPTY, Count, NonNegative, Positive, Range, Share
 from ssdc.diagnostics import SsdcError
 from ssdc.size import Size
@@ -68,6 +68,17 @@ class Jitter:
 
 
 @dataclass(frozen=True)
+class Window:
+    """Train on parts of the input, at the input's own scale. Only a network with `span` anchors can."""
+
+    size: Sides | None = None  # unset: large enough for nearly all the objects
+    per_image: Count | None = None  # in an epoch; unset: about as many as cover the image
+    on_objects: Share | None = None  # the rest lie anywhere; unset: fewer where objects are sparse
+    rarity: Share = 0.5  # at 0 every object is as likely to be picked, and at 1 every class
+    least_visible: Share = 0.6  # an object that shows less of itself is neither taught nor background
+
+
+@dataclass(frozen=True)
 class Emit:
     emit_type: Literal["CENTER", "MIN_OVERLAP"] = "CENTER"
     emit_overlap: Share = 0
@@ -122,6 +133,7 @@ class Augment:
     expand: Expand | None = None
     batch_sampler: dict[str, Sampler] = field(default_factory=dict)
     jitter: Jitter | None = None
+    window: Window | None = None
     emit_constraint: Emit | None = None
     resize: Resize = Resize()
     noise: Noise | None = None
@@ -137,6 +149,18 @@ class Augment:
         for name, sampler in self.batch_sampler.items():
             _check_order(sampler, f"augment.batch_sampler.{name}", "min_scale", "max_scale")
             _check_order(sampler, f"augment.batch_sampler.{name}", "min_aspect_ratio", "max_aspect_ratio")
+        if self.window_size and self.chooses_its_own_part:
+            message = "`window` takes the place of `expand`, `batch_sampler` and a fixed crop"
+            raise SsdcError("conflict", message, "augment.window", help="set augment.window=null")
+
+    @property
+    def window_size(self) -> Size | None:
+        return Size(*self.window.size) if self.window and self.window.size else None
+
+    @property
+    def chooses_its_own_part(self) -> bool:
+        """Whether one of Caffe's stages decides which part of an image is shown."""
+        return bool(self.expand or self.batch_sampler or self.crop)
 
     @property
     def crop(self) -> Size | None:

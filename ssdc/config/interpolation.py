@@ -16,26 +16,26 @@ def check_network(config: dict[str, Any]) -> None:
 
     @cache
     def size(key: Key) -> int:
-        key, value = _followed(config, key)
+        key, value = _follow(config, key)
         if isinstance(value, dict | list):
             return 1 + sum(size((*key, name)) for name in _entries(value))
         references = REFERENCE.findall(text := str(value))
         if key[:1] == ("network",) and text.count("${") > len(references):
             message = "a network may refer to other keys, and may not call a resolver"
             raise SsdcError("config", message, ".".join(key), help="write the value out, or pass it as an override")
-        return len(text) + sum(size(_named(key, *reference)) for reference in references)
+        return len(text) + sum(size(_name_key(key, *reference)) for reference in references)
 
     if "${" in str(config.get("network")) and size(("network",)) > limits.RESOLVED_CHARACTERS:
         message = f"with its references filled in, the network is over {limits.RESOLVED_CHARACTERS:,} characters"
         raise SsdcError("limit", message, "network", help="use fewer references to references")
 
 
-def _named(place: Key, dots: str, path: str) -> Key:
+def _name_key(place: Key, dots: str, path: str) -> Key:
     """Each leading dot goes up one table."""
     return (*(place[: -len(dots)] if dots else ()), *re.findall(r"[\w-]+", path))
 
 
-def _followed(value: Any, key: Key) -> tuple[Key, Any]:
+def _follow(value: Any, key: Key) -> tuple[Key, Any]:
     """The value at `key`, or the reference that stands for one of its tables."""
     for depth, name in enumerate(key):
         if not isinstance(value, dict | list):

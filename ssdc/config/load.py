@@ -13,7 +13,7 @@ from hydra import compose, initialize_config_dir
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.errors import HydraException
-from omegaconf import OmegaConf
+from omegaconf import OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from ssdc.config import interpolation, overrides, yaml_files
@@ -88,11 +88,13 @@ class Request:
 
     def _compose(self, more: list[str]) -> dict[str, Any]:
         with hydra_errors(), own_hydra(), initialize_config_dir(str(CONF), version_base="1.3"):
-            config = compose("config", [*more, *self._for_hydra()])
+            config = compose("config", [*more, *self._for_hydra()], return_hydra_config=True)
+            with open_dict(config):
+                preset = config.pop("hydra").runtime.choices.get("network")
             interpolation.check_network(cast(dict[str, Any], OmegaConf.to_container(config)))
             values: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
         if "~network" not in more and isinstance(values.get("network"), dict):
-            choice = self.given.get("network") or default_network()
+            choice = self.given.get("network") or preset
             values["network"].setdefault("name", Path(choice).stem if _is_file(choice) else choice)
         return dict(values)
 
@@ -101,11 +103,7 @@ def presets(group: str, *folders: Path) -> list[str]:
     return sorted(path.stem for folder in (CONF, *folders) for path in (folder / group).glob("*.yaml"))
 
 
-def default_network() -> str:
-    return next(entry["network"] for entry in yaml_files.load(CONF / "config.yaml")["defaults"] if "network" in entry)
-
-
-def stored(settings: Settings) -> dict[str, Any]:
+def to_stored(settings: Settings) -> dict[str, Any]:
     """The settings as they go into `config.yaml` and model files."""
     return {key: value for key, value in plain(settings).items() if key not in OF_ONE_COMMAND}
 

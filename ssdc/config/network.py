@@ -63,7 +63,7 @@ class Tap:
 @dataclass(frozen=True)
 class NetworkFile:
     name: str = "network"
-    data_shape: Sides = (300, 300)
+    data_shape: Sides | None = None  # unset: from the data if the network is anchor-free, else 300
     tested_sizes: tuple[Side, ...] | None = None
     legacy: str | None = None  # the preset to use instead
     fit_anchors: bool = False
@@ -77,6 +77,9 @@ class NetworkFile:
     head: Table = field(default_factory=dict)  # with none, SSD's own
     tap_defaults: dict[str, Any] = field(default_factory=dict)
     taps: Table = field(default_factory=dict)
+    levels: Annotated[tuple[str, ...], NON_EMPTY] | None = None  # the taps that get a head, whether optional or not
+    octaves: Annotated[int, Range(1, 6)] | None = None  # how many sizes of the input it runs on, each half the last
+    octave_limit: Side | None = None  # an octave leaves objects longer than this, in its own pixels, to the next
     variants: Table = field(default_factory=dict)
 
     @property

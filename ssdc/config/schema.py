@@ -152,7 +152,7 @@ def _example(hint: Any) -> str:
 def _convert(hint: Any, value: Any, key: str) -> Any:
     origin, arguments = get_origin(hint), get_args(hint)
     if origin is Annotated:
-        return _constrained(*arguments, value=value, key=key)
+        return _constrain(*arguments, value=value, key=key)
     if origin is Literal:
         return _choice(arguments, value, key)
     if origin is tuple:
@@ -170,7 +170,7 @@ def _convert(hint: Any, value: Any, key: str) -> Any:
     return value if hint is Any else _scalar(hint, value)
 
 
-def _constrained(hint: Any, constraint: object, *, value: Any, key: str) -> Any:
+def _constrain(hint: Any, constraint: object, *, value: Any, key: str) -> Any:
     try:
         value = _convert(hint, value, key)
     except Mismatch as mismatch:

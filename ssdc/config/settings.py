@@ -13,6 +13,7 @@ from ssdc.size import Size
 
 Classes = Annotated[int, Range(1, limits.CLASSES)]
 Cap = Annotated[int, Range(-1)]  # -1 for none
+USUAL_SIZE = (300, 300)
 Format = Literal["auto", "voc", "coco", "yolo", "csv", "lst", "rec", "caffe", "shapes"]
 
 
@@ -46,6 +47,7 @@ class Data:
 class Train:
     epochs: Count | None = None  # unset: from `iterations`, else from the size of the data
     iterations: Count | None = None
+    minutes: Positive | None = None  # train for this long, however many epochs that is
     batch_size: Count | None = None  # unset: from the size of the data
     accumulate: Count = 1
 
@@ -92,14 +94,23 @@ class SettledTrain(Train):
 
 @dataclass(frozen=True)
 class Detect:
+    threshold: Share | None = None  # of what is shown; unset: the best in validation
+    tiles: bool | None = None  # unset: if the training images were too large to shrink
+    tile_size: tuple[Count, Count] | None = None  # the pixels of an image that one input covered in training
+    tile_overlap: Annotated[float, Range(0, 0.9)] | None = None  # unset: enough for nearly every object
     confidence_threshold: Annotated[float, Range(-1, 1)] = 0.01
     nms_threshold: Share = 0.45
     eta: Annotated[float, Range(0, 1, above_low=True)] = 1
     top_k: Cap | None = None  # unset: from the most crowded training image
     keep_top_k: Cap | None = None
     best_class_only: bool = True
+    vote_threshold: Annotated[float, Range(0, 1, above_low=True)] | None = None  # average the boxes that overlap so
     force_suppress: bool = False
     clip: bool = True
+
+
+# The keys of `Detect` that ssdc applies around a network, and that no symbol or exported graph has built in.
+AROUND_THE_NETWORK = ("threshold", "tiles", "tile_size", "tile_overlap")
 
 
 @dataclass(frozen=True)
@@ -137,7 +148,7 @@ class Settings:
 
     @property
     def size(self) -> Size:
-        return Size(*(self.data_shape or self.network.data_shape))
+        return Size(*(self.data_shape or self.network.data_shape or USUAL_SIZE))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,15 +11,16 @@ from ssdc import progress
 from ssdc.data import images
 from ssdc.data.records import Dataset, Label, Picture, Problem, Record, Split
 from ssdc.diagnostics import SsdcError, count, listing
+from ssdc.size import Size
 
 ROUNDING = 0.01  # pixels past the edge that are not worth a report
 
 
 def clean(name: str, records: list[Record], problems: list[Problem]) -> Split:
     split = Split(name, [])
-    for record in progress.each(f"Checking {name}", len(records), _merged(records, problems)):
+    for record in progress.each(f"Checking {name}", len(records), _merge_repeats(records, problems)):
         try:
-            cleaned = _cleaned(record, images.measure(record.picture), problems)
+            cleaned = _clean_record(record, images.measure(record.picture), problems)
         except SsdcError as error:
             boxes = f", with its {count(len(record.labels), 'box')} in {record.source.name}" if record.labels else ""
             problems.append(Problem(str(record.picture), error.message, f"left it out{boxes}"))
@@ -39,9 +40,9 @@ def as_stated(name: str, records: list[Record], problems: list[Problem]) -> Spli
         if record.fractional and not record.size:
             kept += clean(name, [record], problems).records
         elif record.fractional:
-            kept.append(_cleaned(record, record.shape, problems))
+            kept.append(_clean_record(record, record.shape, problems))
         else:
-            kept.append(replace(record, size=record.size or (1, 1)))  # boxes in pixels are scored without it
+            kept.append(replace(record, size=record.size or Size(1, 1)))  # boxes in pixels are scored without it
     return Split(name, kept)
 
 
@@ -54,7 +55,7 @@ def report_shared_images(dataset: Dataset) -> None:
         if len({role for role, _ in group}) > 1:
             first: dict[bytes, tuple[str, Picture]] = {}
             for role, picture in group:
-                digest = hashlib.sha1(images.encoded(picture)).digest()
+                digest = hashlib.sha1(images.read_encoded(picture)).digest()
                 earlier_role, earlier = first.setdefault(digest, (role, picture))
                 if earlier_role != role:
                     twin = "" if earlier == picture else f", as {earlier.path.name}"
@@ -72,7 +73,7 @@ def report_similar_classes(dataset: Dataset) -> None:
             dataset.problems.append(Problem(str(dataset.root), problem, "kept them apart"))
 
 
-def _merged(records: list[Record], problems: list[Problem]) -> list[Record]:
+def _merge_repeats(records: list[Record], problems: list[Problem]) -> list[Record]:
     """An image listed twice would otherwise teach that each entry's boxes are the other's background."""
     merged: dict[Picture, Record] = {}
     for record in records:
@@ -96,7 +97,7 @@ def _in_one_frame(first: Record, second: Record) -> tuple[Record, Record]:
     return first, second
 
 
-def _in_pixels(record: Record, size: tuple[int, int]) -> Record:
+def _in_pixels(record: Record, size: Size) -> Record:
     across, down = _scale(record, size)
     factors = across, down, across, down
     boxes = (record.pixel_boxes() * factors).round(3).tolist()
@@ -104,7 +105,7 @@ def _in_pixels(record: Record, size: tuple[int, int]) -> Record:
     return replace(record, labels=labels, size=size, fractional=False)
 
 
-def _scale(record: Record, size: tuple[int, int]) -> tuple[float, float]:
+def _scale(record: Record, size: Size) -> tuple[float, float]:
     """Across and down, from the record's numbers to pixels. A stated size that is merely swapped changes nothing."""
     height, width = size
     if record.fractional:
@@ -114,7 +115,7 @@ def _scale(record: Record, size: tuple[int, int]) -> tuple[float, float]:
     return width / record.size[1], height / record.size[0]
 
 
-def _cleaned(record: Record, size: tuple[int, int], problems: list[Problem]) -> Record:
+def _clean_record(record: Record, size: Size, problems: list[Problem]) -> Record:
     def report(problem: str, action: str) -> None:
         where = "" if record.source.stem == record.picture.path.stem else f" in {record.picture.path.name}"
         problems.append(Problem(str(record.source), problem + where, action))

@@ -13,6 +13,7 @@ from ssdc.data import images
 from ssdc.data.records import Dataset, Picture, Record, Split
 from ssdc.data.writers import TARGETS
 from ssdc.diagnostics import SsdcError, count, suggest
+from ssdc.size import Size
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +46,7 @@ def convert(dataset: Dataset, to: str, out: Path, resize: int | None = None, shu
             place = folder / target.image_folder.format(role=role)
             place.mkdir(parents=True, exist_ok=True)
             indices = progress.each(f"Writing {role}", len(order), order)
-            splits[role] = Split(role, [_copied(split.records[index], place, taken, resize) for index in indices])
+            splits[role] = Split(role, [_copy(split.records[index], place, taken, resize) for index in indices])
         for name, content in target.write(replace(dataset, splits=splits), folder):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
@@ -53,20 +54,20 @@ def convert(dataset: Dataset, to: str, out: Path, resize: int | None = None, shu
             shutil.rmtree(folder / target.image_folder)
 
 
-def _copied(record: Record, folder: Path, taken: set[str], resize: int | None) -> Record:
+def _copy(record: Record, folder: Path, taken: set[str], resize: int | None) -> Record:
     picture, (height, width) = record.picture, record.shape
     scale = min(1, resize / max(height, width)) if resize else 1
-    size = max(1, round(height * scale)), max(1, round(width * scale))
-    content = b"" if picture.paint else images.encoded(picture)
+    size = Size(max(1, round(height * scale)), max(1, round(width * scale)))
+    content = b"" if picture.paint else images.read_encoded(picture)
     suffix = ".jpg" if content.startswith(images.JPEG_START) else ".png"
     # Other tools ignore EXIF rotation and know few formats, so only plain JPEG and PNG are copied as they are.
     if size != record.shape or not content.startswith((images.JPEG_START, b"\x89PNG")) or images.is_turned(picture):
-        content = images.encode(cv2.resize(images.decode(picture), size[::-1], interpolation=cv2.INTER_AREA), suffix)
+        content = images.encode(cv2.resize(images.decode(picture), size.xy, interpolation=cv2.INTER_AREA), suffix)
     stem = picture.path.stem + ("" if picture.offset is None else f"_{len(taken):06}")
     while stem.casefold() in taken:
         stem = f"{stem}_{len(taken)}"
     taken.add(stem.casefold())
     (path := folder / f"{stem}{suffix}").write_bytes(content)
-    boxes = (record.fractions() * (size[::-1] * 2)).tolist()
+    boxes = (record.fractions() * size.box_scale).tolist()
     labels = [label._replace(box=tuple(box), area=None) for label, box in zip(record.labels, boxes, strict=True)]
     return replace(record, picture=Picture(path), labels=record.labels if scale == 1 else tuple(labels), size=size)

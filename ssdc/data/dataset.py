@@ -140,7 +140,7 @@ def root_of(settings: Data) -> Path:
     raise SsdcError("missing-key", "the dataset's folder is not given", "dataset.root", help="add dataset.root=DIR")
 
 
-def pinned(settings: Data) -> Data:
+def pin_paths(settings: Data) -> Data:
     """The settings with paths that hold from any working directory."""
     if settings.format == "shapes" or not settings.given:
         return replace(settings, format="shapes")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ssdc.data.records import Label, Picture, Problem, Record
 from ssdc.diagnostics import SsdcError, count
+from ssdc.size import Size
 
 
 @dataclass(slots=True)
@@ -14,7 +15,7 @@ class Entry:
     source: Path
     reference: str = ""  # the image, as the file names it
     labels: list[Label] = field(default_factory=list)
-    size: tuple[int, int] | None = None
+    size: Size | None = None
     id: int | str | None = None
     first_class: int | None = None  # if the classes are surely numbers, the number of the first
     picture: Picture | None = None

@@ -18,6 +18,7 @@ from ssdc.config import limits
 from ssdc.data import depth, recordio
 from ssdc.data.records import Picture
 from ssdc.diagnostics import SsdcError, first_line
+from ssdc.size import Size
 
 SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm", ".gif")
 FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "PPM", "GIF")
@@ -29,9 +30,9 @@ PNG_SIGNATURE_BYTES = 8
 PNG_TEXTS_WITH_ORIENTATION = (b"exif\0", b"Raw profile type exif\0", b"XML:com.adobe.xmp\0")
 
 
-def measure(picture: Picture) -> tuple[int, int]:
+def measure(picture: Picture) -> Size:
     """The displayed height and width of an image that is whole, found without decoding it where that is possible."""
-    with _opened(picture) as (image, file):
+    with _open(picture) as (image, file):
         (width, height), header_length = image.size, file.tell()
         turned = image.format != "TIFF" and _orientation(image, file) > 4  # Pillow turns a TIFF itself
         if image.format == "PNG":
@@ -43,14 +44,14 @@ def measure(picture: Picture) -> tuple[int, int]:
         elif image.format == "JPEG":
             file.seek(0)
             _check_jpeg_tables(file.read(header_length))
-    return (width, height) if turned else (height, width)
+    return Size(width, height) if turned else Size(height, width)
 
 
 def decode(picture: Picture, reduction: int = 1) -> np.ndarray:
     """The image at 1, 1/2, 1/4 or 1/8 of its size. A JPEG is decoded at that size, which is much quicker."""
     if picture.paint:
         return reduce(picture.paint(), reduction)
-    with _opened(picture) as (image, file):
+    with _open(picture) as (image, file):
         if image.format == "JPEG" and image.mode != "CMYK" and _orientation(image, file) == 1:
             width, height = (math.ceil(side / reduction) for side in image.size)
             file.seek(0)
@@ -71,7 +72,7 @@ def reduce(pixels: np.ndarray, reduction: int) -> np.ndarray:
     return cv2.resize(pixels, None, fx=1 / reduction, fy=1 / reduction, interpolation=cv2.INTER_AREA)
 
 
-def encoded(picture: Picture) -> bytes:
+def read_encoded(picture: Picture) -> bytes:
     try:
         with picture.path.open("rb") as file:
             if picture.offset is None:
@@ -87,16 +88,16 @@ def encode(pixels: np.ndarray, suffix: str) -> bytes:
 
 
 def is_turned(picture: Picture) -> bool:
-    with _opened(picture) as (image, file):
+    with _open(picture) as (image, file):
         return _orientation(image, file) != 1
 
 
 @contextmanager
-def _opened(picture: Picture) -> Iterator[tuple[Image.Image, BinaryIO]]:
+def _open(picture: Picture) -> Iterator[tuple[Image.Image, BinaryIO]]:
     if not os.path.isfile(picture.path):  # unlike Path.is_file, this takes a name of any length
         raise SsdcError("missing-image", "the image is missing", str(picture), help="check the path")
     try:
-        with picture.path.open("rb") if picture.offset is None else io.BytesIO(encoded(picture)) as file:
+        with picture.path.open("rb") if picture.offset is None else io.BytesIO(read_encoded(picture)) as file:
             try:
                 image: Image.Image = Image.open(file, formats=FORMATS)
             except UnidentifiedImageError:

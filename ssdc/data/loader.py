@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -17,6 +17,7 @@ from ssdc.data.augment import mosaic
 from ssdc.data.augment.transform import Transform
 from ssdc.data.prefetch import prefetch
 from ssdc.data.records import Dataset, Picture, Record
+from ssdc.data.sampling import IMAGES_IN_A_POOL, Sampler
 
 Prepared = TypeVar("Prepared")
 
@@ -24,14 +25,16 @@ Prepared = TypeVar("Prepared")
 class ImageCache:
     """Keeps what fits and evicts nothing, which is the best policy for shuffled passes over the same images."""
 
-    def __init__(self, megabytes: int) -> None:
+    def __init__(self, megabytes: int, pools: bool = False) -> None:
         self._room = megabytes * files.MEGABYTE
         self._images: dict[tuple[Picture, int], np.ndarray] = {}
         self._lock = threading.Lock()
+        # Of those that do not fit, the latest stay while a pool's windows are cut, at the two reductions of a zoom.
+        self._decode_again = lru_cache(2 * IMAGES_IN_A_POOL if pools else 0)(images.decode)
 
     def decode(self, picture: Picture, reduction: int) -> np.ndarray:
         if (pixels := self._images.get((picture, reduction))) is None:
-            pixels = images.decode(picture, reduction)
+            pixels = self._decode_again(picture, reduction)
             with self._lock:
                 if pixels.nbytes <= self._room:
                     self._room -= pixels.nbytes
@@ -51,9 +54,11 @@ class Loader:
     def __init__(self, dataset: Dataset, settings: Settings, batch_size: int) -> None:
         self._dataset, self._settings, self._batch_size = dataset, settings, batch_size
         self._records = dataset.splits["train"].records
-        self._transform = Transform(settings)
-        self.cache = ImageCache(settings.train.cache_mb)
-        self.steps = math.ceil(len(self._records) / batch_size)
+        window = settings.augment.window if settings.augment.window_size else None
+        self._sampler = Sampler(dataset, window)
+        self._transform = Transform(settings, self._sampler.class_weights)
+        self.cache = ImageCache(settings.train.cache_mb, self._sampler.pools)
+        self.steps = math.ceil(self._sampler.samples / batch_size)
 
     @property
     def most_objects(self) -> int:
@@ -66,7 +71,7 @@ class Loader:
     ) -> Iterator[Batch[Prepared]]:
         """One process's slices of the epoch's batches. The last batch is filled up from the first ones."""
         settings = self._settings.train
-        order = np.random.default_rng([self._settings.seed, epoch]).permutation(len(self._records))
+        order = self._sampler.draw(np.random.default_rng([self._settings.seed, epoch]))
         places = np.arange(self.steps * self._batch_size).reshape(self.steps * settings.accumulate, processes, -1)
 
         def load(slots: np.ndarray) -> Batch[Prepared]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ssdc.boxes.objects import Objects
+from ssdc.size import Size
 
 Box = tuple[float, float, float, float]
 
@@ -40,12 +41,12 @@ class Record:
     picture: Picture
     labels: tuple[Label, ...]
     source: Path  # the file that holds the labels
-    size: tuple[int, int] | None = None  # height, width
+    size: Size | None = None
     fractional: bool = False
     id: int | str | None = None
 
     @property
-    def shape(self) -> tuple[int, int]:
+    def shape(self) -> Size:
         assert self.size, "only cleaned records are measured"
         return self.size
 
@@ -53,7 +54,7 @@ class Record:
         return np.array([label.box for label in self.labels], float).reshape(-1, 4)
 
     def fractions(self) -> np.ndarray:
-        return self.pixel_boxes() / (self.shape[::-1] * 2)
+        return self.pixel_boxes() / self.shape.box_scale
 
 
 class Problem(NamedTuple):

@@ -42,7 +42,7 @@ NOTHING = Seen()
 def digests_of(records: Sequence[Record], dataset: Dataset) -> list[bytes]:
     unread = [record.picture for record in records if record.picture not in dataset.digests]
     for picture in progress.each("Identifying images", len(unread), unread) if unread else ():
-        dataset.digests[picture] = hashlib.sha256(images.encoded(picture)).digest()[:DIGEST_BYTES]
+        dataset.digests[picture] = hashlib.sha256(images.read_encoded(picture)).digest()[:DIGEST_BYTES]
     return [dataset.digests[record.picture] for record in records]
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from ssdc.boxes import geometry
 from ssdc.config.settings import Data
 from ssdc.data.records import Dataset, Label, Picture, Record, Split
+from ssdc.size import Size
 
 SIDE = 192
 MOST_HIDDEN = 0.3
@@ -43,7 +44,7 @@ def _record(name: str, seed: list[int]) -> Record:
             boxes = np.vstack([boxes, box])
     labels = tuple(Label(str(rng.choice(list(OUTLINES))), tuple(box)) for box in boxes.tolist())
     path = Path(f"{name}.png")
-    return Record(Picture(path, paint=partial(_paint, labels, seed)), labels, path, (SIDE, SIDE))
+    return Record(Picture(path, paint=partial(_paint, labels, seed)), labels, path, Size(SIDE, SIDE))
 
 
 def _paint(labels: tuple[Label, ...], seed: list[int]) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import Any
 
 from ssdc import files
 from ssdc.config import limits
+from ssdc.size import Size
 
 HEAD_BYTES = 4096
 PUNCTUATION = re.compile('[;,"]')
@@ -70,10 +71,10 @@ def _skim(content: bytes) -> str:
     return content.decode("utf-8-sig", "ignore").replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def size(height: object, width: object) -> tuple[int, int] | None:
+def size(height: object, width: object) -> Size | None:
     """A stated size, or None where tools left it out or wrote zeros."""
     try:
-        stated = int(number(height)), int(number(width))
+        stated = Size(int(number(height)), int(number(width)))
     except (ValueError, OverflowError):
         return None
     return stated if min(stated) > 0 else None

@@ -8,7 +8,8 @@ import numpy as np
 
 from ssdc.config.settings import Data
 from ssdc.data import images, shapes
-from ssdc.model.detector import SHOWN_THRESHOLD, Detector, MeasuredImage
+from ssdc.model.detector import Detector
+from ssdc.model.inputs import MeasuredImage
 
 STAGES = ("preprocess_ms", "network_ms", "postprocess_ms", "total_ms")
 WARM_UP, FEWEST_RUNS, MOST_RUNS, SECONDS = 3, 10, 300, 2
@@ -33,11 +34,11 @@ def bench(detector: Detector, batch_size: int = 1, image: Path | None = None) ->
 def _seconds(detector: Detector, photographs: list[np.ndarray]) -> list[float]:
     start = time.perf_counter()
     measured = map(MeasuredImage.of, photographs)
-    inputs, views = zip(*(detector.transform.for_testing(*image) for image in measured), strict=True)
+    inputs, views = zip(*(detector.cutter.transform.for_testing(*image) for image in measured), strict=True)
     batch = np.stack(inputs)
     prepared = time.perf_counter()
     outputs = detector.predict(batch)
     predicted = time.perf_counter()
-    detector.postprocess(outputs, views, SHOWN_THRESHOLD)
+    detector.postprocess(outputs, views, detector.threshold)
     end = time.perf_counter()
     return [prepared - start, predicted - prepared, end - predicted, end - start]

@@ -16,7 +16,8 @@ from ssdc.data.prefetch import prefetch
 from ssdc.data.tree import Tree
 from ssdc.detect import video
 from ssdc.diagnostics import SsdcError
-from ssdc.model.detector import BATCH, Detection, Detector, MeasuredImage
+from ssdc.model.detector import BATCH, Detection, Detector
+from ssdc.model.inputs import MeasuredImage
 from ssdc.outputs import Output
 from ssdc.pictures import draw
 
@@ -74,7 +75,7 @@ def detect(
     yield from _in_images(detector, stills, threshold, drawings)
     for path in (path for path in sources if path not in stills):
         yield from _in_video(detector, path, threshold, drawings)
-    if notice := detector.cap_notice():
+    for notice in detector.list_notices():
         log.warning("%s", notice)
 
 

@@ -20,7 +20,8 @@ from ssdc.evaluate import results
 from ssdc.evaluate.naming import record_names
 from ssdc.evaluate.plots import write_plots
 from ssdc.evaluate.score import Evaluation, score
-from ssdc.model.detector import Detector, MeasuredImage
+from ssdc.model.detector import Detector
+from ssdc.model.inputs import MeasuredImage
 from ssdc.outputs import Output
 
 log = logging.getLogger(__name__)

@@ -83,7 +83,7 @@ def _samples(evaluation: Evaluation, path: Path) -> None:
         record, found = evaluation.records[at], evaluation.found[at]
         if record.picture.paint or os.path.isfile(record.picture.path):
             found = found[found.scores >= evaluation.threshold]
-            pixels = draw.fitted(images.decode(record.picture), draw.TILE)
+            pixels = draw.fit_longer_side(images.decode(record.picture), draw.TILE)
             boxes = found.boxes * pixels.shape[0] / record.shape[0]
             tiles.append(draw.boxes(pixels, boxes, found.classes, evaluation.names, found.scores))
     if tiles:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ssdc.boxes.geometry import iou
 from ssdc.boxes.objects import Found, Objects
-from ssdc.boxes.suppression import ranked
+from ssdc.boxes.suppression import rank
 from ssdc.config.settings import Eval
 
 FALSE, TRUE, NEITHER = 0, 1, -1
@@ -27,7 +27,7 @@ def judge(found: Found, truth: Objects, settings: Eval) -> np.ndarray:
     is_hit = best_overlap > settings.iou if settings.strict_iou else best_overlap >= settings.iou
 
     # Of the detections that hit an object, the one with the highest score claims it. The others are false.
-    by_score = ranked(found.scores)
+    by_score = rank(found.scores)
     hits = by_score[is_hit[by_score]]
     _, first_on_each_object = np.unique(best_object[hits], return_index=True)
     outcome[hits[first_on_each_object]] = TRUE
@@ -47,7 +47,7 @@ class Curve:
 
     @classmethod
     def of(cls, scores: np.ndarray, outcomes: np.ndarray, objects: int) -> "Curve":
-        order = ranked(scores)
+        order = rank(scores)
         order = order[outcomes[order] != NEITHER]
         return cls(scores[order], np.cumsum(outcomes[order]), objects)
 
@@ -73,6 +73,10 @@ class Curve:
         recall_gained = np.diff(self.recall, prepend=0)
         heights = precision if metric == "integral" else self.envelope
         return float(recall_gained @ heights)
+
+    def measure_f1(self, thresholds: np.ndarray) -> np.ndarray:
+        detections = np.searchsorted(-self.scores, -thresholds)
+        return 2 * np.append(0, self.hits)[detections] / (detections + self.objects)
 
     def best_f1(self) -> dict[str, float | None]:
         """The operating point with the best F1, among those that a threshold can reach."""

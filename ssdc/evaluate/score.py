@@ -12,6 +12,9 @@ from ssdc.data.records import Dataset, Record
 from ssdc.evaluate.coco import coco_figures
 from ssdc.evaluate.precision import Curve, ignored, judge
 
+THRESHOLDS = np.arange(2, 99) / 100
+SMOOTHING = 3  # thresholds to each side
+
 
 @dataclass(frozen=True)
 class Evaluation:
@@ -38,9 +41,14 @@ class Evaluation:
 
     @property
     def threshold(self) -> float:
-        """One score threshold that serves all the classes."""
-        best = [figures["threshold"] for figures in self.classes.values() if figures["threshold"] is not None]
-        return float(np.median(best)) if best else 0.5
+        """The score threshold with the best F1 over the classes. Where many tie, it is the middle one."""
+        if not any(curve.hits.any() for curve in self.curves.values()):
+            return 0.5
+        f1 = np.mean([curve.measure_f1(THRESHOLDS) for curve in self.curves.values()], axis=0)
+        # A validation set is small, so a narrow peak is luck.
+        smoothed = np.convolve(np.pad(f1, SMOOTHING, "edge"), np.ones(2 * SMOOTHING + 1), "valid")
+        best = THRESHOLDS[np.isclose(smoothed, smoothed.max())]
+        return float(best[len(best) // 2])
 
 
 def score(dataset: Dataset, found: Sequence[Found], settings: Eval, order: np.ndarray | None = None) -> Evaluation:

@@ -46,6 +46,8 @@ def preprocessing(model: Model) -> dict[str, Any]:
         "height": height,
         "width": width,
         "resize": augment.resize.resize_mode,
+        "threshold": model.settings.detect.threshold,
+        "tile_size": model.settings.detect.tile_size if model.settings.detect.tiles else None,
     }
 
 
@@ -84,6 +86,8 @@ def _to_onnx(model: Model, out: Path, int8: bool, raw: bool) -> Exported:
     metadata["preprocessing"] = json.dumps(preprocessing(model))
     if raw:
         metadata |= {"anchors": json.dumps(coder.anchors.astype(float).round(6).tolist())}
+        if coder.largest_sides is not None:
+            metadata |= {"largest_sides": json.dumps(coder.largest_sides.astype(float).round(6).tolist())}
     onnx.helper.set_model_props(proto, metadata)
     output.write({path.name: proto.SerializeToString()})
     return exported
@@ -94,7 +98,7 @@ def _to_mxnet(model: Model, out: Path, int8: bool, raw: bool) -> Exported:
         raise SsdcError("conflict", "--int8 and --raw are for ONNX", "--to", help="use --to onnx")
     settings = model.settings
     expressible.check_meaning(settings.loss)
-    expressible.warn_of_dropped(None, settings.detect)
+    expressible.warn_of_dropped(None, settings.detect, model.graph)
     graph, weights = embed_input(model.graph, model.weights, settings.input)
     arrays = {f"{'aux' if p.is_statistic else 'arg'}:{name}": weights[name] for name, p in graph.parameters().items()}
     prefix = out.name.removesuffix("-symbol.json")

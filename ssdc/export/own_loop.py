@@ -13,7 +13,7 @@ from ssdc.prepare.weights import starting_weights
 def symbol(compiled: Compiled, training: bool) -> Any:
     graph, settings = compiled.graph, compiled.settings
     expressible.check_meaning(settings.loss)
-    expressible.warn_of_dropped(settings.loss if training else None, settings.detect)
+    expressible.warn_of_dropped(settings.loss if training else None, settings.detect, graph)
     choose.load("mxnet", settings.threads)
     from ssdc.backends.mxnet.library import mx
 

@@ -14,12 +14,13 @@ import onnx
 from ssdc import progress
 from ssdc.backends.onnx.runtime import RUNTIMES, onnxruntime
 from ssdc.backends.protocol import planes
-from ssdc.data.augment.transform import Transform
+from ssdc.config.settings import Settings
+from ssdc.data.records import Record
 from ssdc.diagnostics import SsdcError
 from ssdc.evaluate.job import evaluate, renumber_classes
 from ssdc.ir.graph import INPUT
-from ssdc.model.detector import MeasuredImage
 from ssdc.model.file import Model
+from ssdc.model.inputs import Cutter, MeasuredImage
 from ssdc.model.opening import onnx_detector
 from ssdc.prepare.setup import load_dataset
 
@@ -48,9 +49,7 @@ def quantize(proto: onnx.ModelProto, model: Model) -> tuple[onnx.ModelProto, flo
     if not settings.dataset.given:
         raise SsdcError("missing-key", "int8 needs images to calibrate on", "dataset.root", help="add dataset.root=DIR")
     dataset = load_dataset(settings, past=model.past, scoring=True)
-    records, transform = dataset.splits["train"].records, Transform(settings)
-    chosen = np.random.default_rng(0).permutation(len(records))[:CALIBRATION_IMAGES]
-    images = [transform.for_testing(*MeasuredImage.of_record(records[index]))[0] for index in chosen]
+    images = _draw_inputs(dataset.splits["train"].records, settings)
     scored = dataset.splits.get("val", dataset.splits["train"])
     scored = replace(scored, records=scored.records[:: 1 + len(scored.records) // (MOST_SCORED + 1)])
     dataset = renumber_classes(replace(dataset, splits={"val": scored}), model.classes)
@@ -67,6 +66,17 @@ def quantize(proto: onnx.ModelProto, model: Model) -> tuple[onnx.ModelProto, flo
                 return network, before, after, kept
     message = f"int8 takes the mAP from {before:.3f} to {after:.3f}, even with most layers left in float"
     raise SsdcError("int8", message, "--int8", help="export without --int8")
+
+
+def _draw_inputs(records: list[Record], settings: Settings) -> list[np.ndarray]:
+    """What the network sees in use: whole images, or a few tiles of each."""
+    rng, cutter, inputs = np.random.default_rng(0), Cutter(settings), []
+    chosen = rng.permutation(len(records))[:CALIBRATION_IMAGES]
+    for index in chosen:
+        cuttings = list(cutter.cut(MeasuredImage.of_record(records[index]), bool(settings.detect.tiles)))
+        places = rng.permutation(len(cuttings))[: CALIBRATION_IMAGES // len(chosen)]
+        inputs += [cuttings[place].make()[0] for place in places]
+    return inputs
 
 
 class Quantizer:

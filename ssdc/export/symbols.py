@@ -13,7 +13,7 @@ from ssdc.passes.pipeline import Compiled
 def write_symbols(compiled: Compiled) -> Path:
     graph, settings = compiled.graph, compiled.settings
     expressible.check_meaning(settings.loss)
-    expressible.warn_of_dropped(settings.loss, settings.detect)
+    expressible.warn_of_dropped(settings.loss, settings.detect, graph)
     np.save(anchors := io.BytesIO(), graph.anchors())
     config = runs.config_text(settings)
     deploy = multibox.deploy_symbol(graph, settings.loss, settings.detect, settings.train)

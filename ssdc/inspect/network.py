@@ -10,6 +10,7 @@ from ssdc.boxes import geometry
 from ssdc.ir.graph import Graph, Level
 from ssdc.passes import fit
 from ssdc.passes.pipeline import Compiled, all_layers
+from ssdc.prepare.plan import Choice
 
 SIZE_EDGES = (16, 32, 64, 128, 256)
 
@@ -19,6 +20,7 @@ class Inspection:
     compiled: Compiled
     boxes: np.ndarray | None = None  # the training boxes, as fractions of the input
     box_classes: Sequence[str] = ()
+    plan: Sequence[Choice] = ()
 
     def to_json(self, layers: bool = False) -> dict[str, Any]:
         graph, settings = self.compiled.graph, self.compiled.settings
@@ -30,6 +32,8 @@ class Inspection:
             "parameters": graph.parameter_count(),
             "macs": graph.macs(),
             "levels": [_describe_level(level, graph) for level in graph.levels],
+            "anchor_free": settings.network.is_anchor_free,
+            "plan": [choice._asdict() for choice in self.plan],
         }
         return facts | self._measure_coverage() | ({"layers": self._describe_layers()} if layers else {})
 
@@ -37,7 +41,7 @@ class Inspection:
         if self.boxes is None:
             return {}
         graph, names = self.compiled.graph, np.array(self.box_classes)
-        covered = fit.find_covered(graph.levels, self.boxes)
+        covered = self._find_covered(self.boxes)
         band = np.searchsorted(SIZE_EDGES, np.sqrt(geometry.area(self.boxes) * graph.size.area), side="right")
         edges = (0, *SIZE_EDGES)
         bands = [*(f"{low} to {high} px" for low, high in zip(edges, SIZE_EDGES, strict=False)), f"over {edges[-1]} px"]
@@ -50,6 +54,13 @@ class Inspection:
             "coverage_by_class": {str(name): share(names == name) for name in np.unique(names)},
             "coverage_by_size": {bands[index]: share(band == index) for index in np.unique(band)},
         }
+
+    def _find_covered(self, boxes: np.ndarray) -> np.ndarray:
+        """Without anchors to match, a box is covered if it is as large as a cell."""
+        graph = self.compiled.graph
+        if self.compiled.settings.network.is_anchor_free:
+            return geometry.area(boxes) * graph.size.area >= fit.finest_stride(graph) ** 2
+        return fit.find_covered(graph.levels, boxes)
 
     def _describe_layers(self) -> list[dict[str, Any]]:
         nodes = list(all_layers(self.compiled.settings))[1:]

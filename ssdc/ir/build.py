@@ -20,7 +20,7 @@ def build(network: NetworkFile, size: Size) -> tuple[Graph, dict[str, str]]:
     add_layers(nodes, expansion.layers)
     ends = find_ends(scope, nodes)
     levels = [_make_level(network, entry, ends, nodes) for entry, tap in network.taps.items() if tap is not None]
-    return Graph(nodes.values()).with_levels(levels), ends
+    return Graph(nodes.values()).with_levels(_with_chosen(levels, network.levels)), ends
 
 
 def add_node(nodes: dict[str, Node], node: Node) -> None:
@@ -85,6 +85,18 @@ def _resolve(wires: Iterable[Wire], names: Collection[str]) -> Iterator[str]:
                 wire.key,
                 help=suggest(wire.name, [*wire.scope, *names], wire.key + "={}"),
             )
+
+
+def _with_chosen(levels: list[Level], chosen: Collection[str] | None) -> list[Level]:
+    """Make the taps that are not chosen optional, and the others not."""
+    if chosen is None:
+        return levels
+    entries = [level.entry for level in levels]
+    for entry in chosen:
+        if entry not in entries:
+            remedy = f"choose among {', '.join(entries)}"
+            raise SsdcError("unknown-layer", f"there is no tap `{entry}`", "network.levels", help=remedy)
+    return [replace(level, tap=replace(level.tap, optional=level.entry not in chosen)) for level in levels]
 
 
 def _make_level(network: NetworkFile, entry: str, ends: dict[str, str], names: Collection[str]) -> Level:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 INPUT = "data"
 # The two roles of a head's predictors. The graph's outputs are named after them.
 OFFSETS, LOGITS = "offsets", "logits"
+NO_LIMIT = 1e9  # in pixels; files cannot hold infinity
 UNKNOWN = Shape(0, 0, 0)
 
 Part = Literal["backbone", "neck", "extras", "head"]
@@ -49,7 +50,7 @@ class Node:
 @dataclass(frozen=True)
 class Parameter:
     name: str
-    node: Node  # one of those that use it
+    node: Node  # the first of those that use it
     slot: Slot
 
     @property
@@ -148,7 +149,11 @@ class Graph:
     def parameters(self, nodes: Iterable[Node] | None = None) -> dict[str, Parameter]:
         """By name, so a shared one is there once."""
         chosen = self if nodes is None else nodes
-        return {parameter.name: parameter for node in chosen for parameter in self.parameters_of(node).values()}
+        first_uses: dict[str, Parameter] = {}
+        for node in chosen:
+            for parameter in self.parameters_of(node).values():
+                first_uses.setdefault(parameter.name, parameter)
+        return first_uses
 
     def parameter_count(self, nodes: Iterable[Node] | None = None) -> int:
         parameters = self.parameters(nodes).values()
@@ -174,6 +179,14 @@ class Graph:
         """The four variances of each anchor."""
         per_level = np.array([level.grid.variance for level in self.levels], np.float32)
         return per_level.repeat([level.grid.count for level in self.levels], axis=0)
+
+    def largest_sides(self) -> np.ndarray | None:
+        """The width and height, as fractions, up to which each anchor's box is reported; None if there is no limit."""
+        grids = [level.grid for level in self.levels]
+        if not any(grid.longest for grid in grids):
+            return None
+        per_level = np.array([np.divide(grid.longest or NO_LIMIT, grid.image.xy) for grid in grids], np.float32)
+        return per_level.repeat([grid.count for grid in grids], axis=0)
 
 
 def rewire(node: Node, renamed: Mapping[str, str]) -> Node:

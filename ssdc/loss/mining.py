@@ -8,7 +8,7 @@ from array_api_compat import array_namespace, device
 
 from ssdc.boxes import geometry
 from ssdc.boxes.geometry import Array
-from ssdc.boxes.suppression import ranked, suppress
+from ssdc.boxes.suppression import rank, suppress
 from ssdc.config.loss import MiningNms
 from ssdc.loss.targets import LEFT_OUT, NEGATIVE, Predicted, Targets, on_host
 
@@ -75,7 +75,7 @@ def _take_hardest(loss: Array, eligible: Array, quota: Array, predicted: Predict
 
 def _find_survivors(eligible: np.ndarray, loss: np.ndarray, boxes: np.ndarray, *, nms: MiningNms) -> np.ndarray:
     rows = np.flatnonzero(eligible)
-    rows = rows[ranked(loss[rows])][: nms.top_k]
+    rows = rows[rank(loss[rows])][: nms.top_k]
     rows = rows[geometry.area(boxes[rows]) >= SMALLEST_AREA]
     survivors = np.zeros_like(eligible)
     survivors[rows[suppress(boxes[rows], nms.nms_threshold)]] = True

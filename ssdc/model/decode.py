@@ -1,9 +1,12 @@
 """From a network's offsets and logits for one image to its detections."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from ssdc.boxes import geometry
 from ssdc.boxes.objects import Found
-from ssdc.boxes.suppression import ranked, suppress
+from ssdc.boxes.suppression import MOST_VOTERS, VOTERS_SCORE, rank, suppress, vote
 from ssdc.coder import Coder
 from ssdc.config.settings import Detect, cap
 
@@ -13,32 +16,46 @@ def detections(offsets: np.ndarray, scores: np.ndarray, coder: Coder, settings: 
 
     Only the candidates that pass the threshold are decoded.
     """
-    first_class = int(coder.settings.has_background)
-    rows, classes, capped = _candidates(scores[first_class:], settings)
+    first_class, threshold = int(coder.settings.has_background), settings.confidence_threshold
+    lowest = min(threshold, VOTERS_SCORE * threshold) if settings.vote_threshold else threshold
+    rows, classes, best_left_out = _candidates(scores[first_class:], replace(settings, confidence_threshold=lowest))
     slot = 0 if coder.settings.share_location else classes + first_class
     boxes = coder.decode(offsets.reshape(len(offsets), -1, 4)[rows, slot], rows)
-    found = Found(boxes.clip(0, 1) if settings.clip else boxes, classes, scores[classes + first_class, rows])
+    boxes = boxes.clip(0, 1) if settings.clip else boxes
+    candidates = Found(boxes, classes, scores[classes + first_class, rows])
+    if coder.largest_sides is not None:
+        candidates = candidates[(geometry.sides(boxes) <= coder.largest_sides[rows]).all(axis=1)]
 
-    rivalry = np.zeros_like(classes) if settings.force_suppress else classes
+    survivors = _suppress(candidates[candidates.scores > threshold], settings)
+    kept = survivors[: cap(settings.keep_top_k)]
+    if settings.vote_threshold:
+        kept = vote(kept, candidates[:MOST_VOTERS], settings.vote_threshold)
+    return kept, best_left_out > threshold or len(kept) < len(survivors)
+
+
+def _suppress(found: Found, settings: Detect) -> Found:
+    rivalry = np.zeros_like(found.classes) if settings.force_suppress else found.classes
     groups = [np.flatnonzero(rivalry == group) for group in np.unique(rivalry)]
     survivors = [group[suppress(found.boxes[group], settings.nms_threshold, settings.eta)] for group in groups]
-    kept = np.sort(np.concatenate([np.empty(0, int), *survivors]))
-    most = cap(settings.keep_top_k)
-    return found[kept[:most]], capped or len(kept[:most]) < len(kept)
+    return found[np.sort(np.concatenate([np.empty(0, int), *survivors]))]
 
 
-def _candidates(scores: np.ndarray, settings: Detect) -> tuple[np.ndarray, np.ndarray, bool]:
-    """The anchors and classes that go to suppression, best first. `top_k` is per image, or per class as in Caffe."""
+def _candidates(scores: np.ndarray, settings: Detect) -> tuple[np.ndarray, np.ndarray, float]:
+    """The anchors and classes that go to suppression, best first, and the best score that `top_k` left out.
+
+    `top_k` is per image, or per class as in Caffe.
+    """
     if settings.best_class_only:
         rows = np.flatnonzero(scores.max(axis=0) > settings.confidence_threshold)
         classes = scores[:, rows].argmax(axis=0)
     else:
         classes, rows = np.nonzero(scores > settings.confidence_threshold)
-    order, most = ranked(scores[classes, rows]), cap(settings.top_k)
+    order, most = rank(scores[classes, rows]), cap(settings.top_k)
     if settings.best_class_only or most is None:
         order = order[:most]
     else:
         by_class = np.argsort(classes[order], kind="stable")
         place = np.arange(len(order)) - np.searchsorted(classes, classes)
         order = order[np.sort(by_class[place < most])]
-    return rows[order], classes[order], len(order) < len(rows)
+    left_out = np.delete(scores[classes, rows], order)
+    return rows[order], classes[order], float(left_out.max(initial=-np.inf))

@@ -1,12 +1,11 @@
 """A model that is ready to run on images."""
 
 import itertools
+import math
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from os import PathLike
-from pathlib import Path
 from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -14,22 +13,25 @@ import numpy as np
 from ssdc.backends.choose import Chosen
 from ssdc.backends.protocol import Predictor
 from ssdc.boxes.objects import Found
+from ssdc.boxes.tiles import Tile, merge
 from ssdc.coder import Coder
 from ssdc.config.settings import Settings
-from ssdc.data import images
-from ssdc.data.augment.transform import Decode, Transform
 from ssdc.data.augment.view import View
 from ssdc.data.loader import worker_count
 from ssdc.data.prefetch import prefetch
-from ssdc.data.records import Box, Picture, Record
+from ssdc.data.records import Box
 from ssdc.data.seen import NOTHING, Past
-from ssdc.diagnostics import SsdcError
+from ssdc.diagnostics import count
 from ssdc.model import decode
 from ssdc.model.file import CategoryIds, Model
+from ssdc.model.inputs import Cutter, Cutting, MeasuredImage
 from ssdc.passes.optimize import for_inference
+from ssdc.size import Size
 
 BATCH = 8
-SHOWN_THRESHOLD = 0.5
+USUAL_THRESHOLD = 0.5  # for a model that stores none
+OVERSIZED = 3  # times the side of the training images
+USUAL_SHRINKING = 3  # from those to the input, for a model that does not store their size
 Item = TypeVar("Item")
 Finish = Callable[[list[np.ndarray], float], tuple[Found, bool]]  # one image's outputs and a threshold to detections
 
@@ -38,27 +40,6 @@ class Detection(NamedTuple):
     name: str
     score: float
     box: Box  # x1, y1, x2, y2 in pixels of the image as it is displayed
-
-
-class MeasuredImage(NamedTuple):
-    """An image that has been measured, and can be decoded at the size that is needed."""
-
-    decode: Decode
-    size: tuple[int, int]
-
-    @classmethod
-    def of(cls, image: str | PathLike[str] | np.ndarray) -> Self:
-        if not isinstance(image, np.ndarray):
-            picture = Picture(Path(image))
-            return cls(partial(images.decode, picture), images.measure(picture))
-        if image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
-            message = f"expected height x width x 3 RGB bytes, found {image.dtype} of shape {image.shape}"
-            raise SsdcError("bad-image", message, help="convert the array, or pass the file's path")
-        return cls(partial(images.reduce, image), (image.shape[0], image.shape[1]))
-
-    @classmethod
-    def of_record(cls, record: Record, decode: Callable[[Picture, int], np.ndarray] = images.decode) -> Self:
-        return cls(partial(decode, record.picture), record.shape)
 
 
 @dataclass
@@ -73,9 +54,10 @@ class Detector:
     category_ids: CategoryIds | None = None
     past: Past = NOTHING
     capped_images: int = 0  # how many have lost detections to `detect.top_k` or `detect.keep_top_k`
+    oversized_images: int = 0
 
     def __post_init__(self) -> None:
-        self.transform = Transform(self.settings)
+        self.cutter = Cutter(self.settings)
         self._counting = threading.Lock()
 
     @classmethod
@@ -86,27 +68,62 @@ class Detector:
         finish = make_finish(Coder.of(graph, settings.loss), settings)
         return cls(settings, model.classes, chosen.name, predict, finish, model.category_ids, model.past)
 
-    def __call__(self, image: str | PathLike[str] | np.ndarray, threshold: float = SHOWN_THRESHOLD) -> list[Detection]:
+    @property
+    def threshold(self) -> float:
+        """The lowest score that is reported, unless another is asked for."""
+        stored = self.settings.detect.threshold
+        return USUAL_THRESHOLD if stored is None else stored
+
+    def __call__(
+        self, image: str | PathLike[str] | np.ndarray, threshold: float | None = None, tiles: bool | None = None
+    ) -> list[Detection]:
         """The objects in an image file or an RGB array, best first."""
-        pixels, view = self.transform.for_testing(*MeasuredImage.of(image))
-        return self.list_detections(self.postprocess(self.predict(pixels[None]), [view], threshold)[0])
+        threshold = self.threshold if threshold is None else threshold
+        ((_, found),) = self._run([image], MeasuredImage.of, threshold, tiles, workers=0)
+        return self.list_detections(found)
 
     def stream(
+        self, items: Iterable[Item], source: Callable[[Item], MeasuredImage], threshold: float | None = None
+    ) -> Iterator[tuple[Item, Found]]:
+        """Each item with its detections in pixels. Images are read while the network runs."""
+        return self._run(items, source, threshold, None, worker_count(self.settings))
+
+    def _run(
         self,
         items: Iterable[Item],
         source: Callable[[Item], MeasuredImage],
-        threshold: float | None = None,
-        batch: int = BATCH,
+        threshold: float | None,
+        tiles: bool | None,
+        workers: int,
     ) -> Iterator[tuple[Item, Found]]:
-        """Each item with its detections in pixels. Images are read while the network runs."""
+        detect = self.settings.detect
+        in_tiles = bool(detect.tiles if tiles is None else tiles)
+        cuttings = ((item, cutting) for item in items for cutting in self.cutter.cut(source(item), in_tiles))
+        done: list[tuple[Tile, Found]] = []
+        for (item, cutting), view, found in self._detect_in(cuttings, threshold, workers):
+            if cutting.tile is None:
+                self._count_if_oversized(view.image_size)
+                yield item, found
+                continue
+            done.append((cutting.tile, found))
+            if cutting.is_last:
+                laid, parts = zip(*done, strict=True)
+                yield item, merge(laid, parts, view.image_size, detect.nms_threshold, detect.force_suppress)
+                done = []
 
-        def prepare(item: Item) -> tuple[Item, np.ndarray, View]:
-            return item, *self.transform.for_testing(*source(item))
+    def _detect_in(
+        self, jobs: Iterable[tuple[Item, Cutting]], threshold: float | None, workers: int
+    ) -> Iterator[tuple[tuple[Item, Cutting], View, Found]]:
+        """In batches, which may hold parts of several images."""
 
-        prepared = prefetch(prepare, items, worker_count(self.settings), batch + 1, self.settings.train.stall_seconds)
-        while group := list(itertools.islice(prepared, batch)):
+        def prepare(job: tuple[Item, Cutting]) -> tuple[tuple[Item, Cutting], np.ndarray, View]:
+            return job, *job[1].make()
+
+        prepared = prefetch(prepare, jobs, workers, BATCH + 1, self.settings.train.stall_seconds)
+        while group := list(itertools.islice(prepared, BATCH)):
             members, pixels, views = zip(*group, strict=True)
-            yield from zip(members, self.postprocess(self.predict(np.stack(pixels)), views, threshold), strict=True)
+            found = self.postprocess(self.predict(np.stack(pixels)), views, threshold)
+            yield from zip(members, views, found, strict=True)
 
     def postprocess(
         self, outputs: list[np.ndarray], views: Iterable[View], threshold: float | None = None
@@ -123,14 +140,27 @@ class Detector:
     def list_detections(self, found: Found) -> list[Detection]:
         return [Detection(self.classes[c], score, (x1, y1, x2, y2)) for c, score, (x1, y1, x2, y2) in found.rows()]
 
-    def cap_notice(self) -> str | None:
-        detect = self.settings.detect
-        if not self.capped_images:
-            return None
-        return (
-            f"{self.capped_images:,} of the images reached a cap on detections and lost their lowest scores; "
-            f"raise detect.top_k ({detect.top_k}) or detect.keep_top_k ({detect.keep_top_k}), or set them to -1"
-        )
+    def list_notices(self) -> list[str]:
+        """What a user should know about the images so far."""
+        detect, notices = self.settings.detect, []
+        if self.capped_images:
+            notices.append(
+                f"{self.capped_images:,} of the {'tiles' if detect.tiles else 'images'} reached a cap on detections "
+                f"and lost their lowest scores; raise detect.top_k ({detect.top_k}) or detect.keep_top_k "
+                f"({detect.keep_top_k}), or set them to -1"
+            )
+        if self.oversized_images:
+            notices.append(
+                f"Shrank {count(self.oversized_images, 'image')} many times larger than this model was trained on; "
+                "if the objects are small in them, add --tiles"
+            )
+        return notices
+
+    def _count_if_oversized(self, image: Size) -> None:
+        trained_on = self.settings.detect.tile_size
+        usual_area = math.prod(trained_on) if trained_on else USUAL_SHRINKING**2 * self.settings.size.area
+        with self._counting:
+            self.oversized_images += image.area >= OVERSIZED**2 * usual_area
 
 
 def make_finish(coder: Coder, settings: Settings) -> Finish:

@@ -12,7 +12,7 @@ import safetensors
 import safetensors.numpy
 
 from ssdc import __version__, files
-from ssdc.config.load import stored
+from ssdc.config.load import to_stored
 from ssdc.config.schema import convert, typed
 from ssdc.config.settings import Settings
 from ssdc.data.seen import NOTHING, Past, Seen, SplitByName
@@ -53,7 +53,7 @@ class Progress:
 
 
 def describe(model: Model) -> dict[str, str]:
-    values, classes = stored(model.settings), model.classes
+    values, classes = to_stored(model.settings), model.classes
     entries = {"format_version": FORMAT_VERSION, "classes": classes, **{key: values.pop(key) for key in OWN_KEYS}}
     entries["settings"] = values
     if model.category_ids is not None:

@@ -11,9 +11,9 @@ from ssdc.backends.onnx.runtime import RUNTIMES, choose_runtime
 from ssdc.boxes.objects import Found
 from ssdc.coder import Coder
 from ssdc.config import limits
-from ssdc.config.load import Request, stored
-from ssdc.config.settings import Settings
-from ssdc.data.dataset import pinned
+from ssdc.config.load import Request, to_stored
+from ssdc.config.settings import AROUND_THE_NETWORK, Detect, Settings
+from ssdc.data.dataset import pin_paths
 from ssdc.data.seen import NOTHING, Past, SplitByName
 from ssdc.diagnostics import SsdcError, first_line
 from ssdc.model import file
@@ -58,9 +58,7 @@ def open_detector(path: Path, request: Request) -> Detector:
     own, classes, category_ids, past = file.read_description(metadata, path)
     file.check_finite(tensors, path)
     settings, raw = _apply_overrides(own, request), len(proto.graph.output) > 1
-    threshold = own.detect.confidence_threshold
-    lowered = settings.detect.confidence_threshold < threshold
-    if not raw and (lowered or replace(settings.detect, confidence_threshold=threshold) != own.detect):
+    if not raw and not _can_stand_in(own.detect, settings.detect):
         remedy = "give these keys to `ssdc export`, or export with --raw"
         raise SsdcError("conflict", "this file has its `detect` settings built in", path, help=remedy)
     if not settings.device[0].startswith("cpu"):
@@ -84,6 +82,11 @@ def onnx_detector(content: bytes, raw: bool, settings: Settings, classes: list[s
     return Detector(settings, classes, runtime, predict, make_finish(coder, settings))
 
 
+def _can_stand_in(built_in: Detect, asked: Detect) -> bool:
+    free = {key: getattr(built_in, key) for key in ("confidence_threshold", *AROUND_THE_NETWORK)}
+    return asked.confidence_threshold >= built_in.confidence_threshold and replace(asked, **free) == built_in
+
+
 def _read_rows(outputs: list[np.ndarray], threshold: float) -> tuple[Found, bool]:
     (table,) = outputs
     rows = table[(table[:, 0] >= 0) & (table[:, 1] > threshold)]
@@ -101,7 +104,7 @@ def _past_for(past: Past, settings: Settings, request: Request) -> Past:
 
 def _compose(own: Settings, request: Request) -> Settings:
     with host.GLOBAL_STATE:  # a process has one Hydra
-        return request.settings(stored(own))
+        return request.settings(to_stored(own))
 
 
 def _apply_overrides(own: Settings, request: Request) -> Settings:
@@ -114,7 +117,7 @@ def _apply_overrides(own: Settings, request: Request) -> Settings:
     settings = _compose(own, request) if request.words else own
     if "dataset.root" in request.given and "dataset.holdout" not in request.given:
         # Its own folder is read as it was then. Elsewhere, only the images that it was trained on are left out.
-        same = _is_same_folder(pinned(settings.dataset).root, own.dataset.root)
+        same = _is_same_folder(pin_paths(settings.dataset).root, own.dataset.root)
         named = {key: value for key in ("train", "val", "names") if (value := getattr(settings.dataset, key))}
         data = replace(own.dataset, **named) if same and "dataset" not in request.given else settings.dataset
         settings = replace(settings, dataset=replace(data, holdout=own.dataset.holdout if same else 0))

@@ -16,6 +16,7 @@ from ssdc.ir.graph import LOGITS, OFFSETS, Graph
 from ssdc.passes.anchors import drop_idle_taps, has_head, place_anchors, sort_levels
 from ssdc.passes.heads import attach_heads, check_heads
 from ssdc.passes.lint import lint
+from ssdc.passes.octaves import repeat_on_octaves
 from ssdc.passes.shapes import Collapse, infer_shapes
 from ssdc.passes.structure import check_extras_are_used, drop_optional_paths, drop_unused, sort
 from ssdc.passes.verify import verify
@@ -48,6 +49,7 @@ def compile_network(settings: Settings, check: bool = True) -> Compiled:
         drop_unused,
         infer_shapes,
         check_heads,
+        partial(repeat_on_octaves, network=network),
     ]
     graph = _run_with_remedies(passes, whole, settings.network)
     if check:
@@ -71,8 +73,16 @@ def read_network(network: NetworkFile, size: Size) -> tuple[NetworkFile, Graph]:
 def taps_on_offer(settings: Settings) -> Graph:
     """The graph with its shapes and, where anchors are to be fitted, its optional taps too."""
     network, whole = read_network(settings.network, settings.size)
-    choice = [] if network.fit_anchors else [drop_idle_taps, drop_optional_paths]
-    return _run_with_remedies([*choice, drop_unused, infer_shapes, sort_levels], whole, settings.network)
+    if network.fit_anchors:
+        return every_tap(settings)
+    passes: list[Pass] = [drop_idle_taps, drop_optional_paths, drop_unused, infer_shapes, sort_levels]
+    return _run_with_remedies(passes, whole, settings.network)
+
+
+def every_tap(settings: Settings) -> Graph:
+    """The graph with its shapes and all its taps, whether they get a head or not."""
+    _, whole = read_network(settings.network, settings.size)
+    return _run_with_remedies([drop_unused, infer_shapes, sort_levels], whole, settings.network)
 
 
 def all_layers(settings: Settings) -> Graph:

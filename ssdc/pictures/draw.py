@@ -41,7 +41,7 @@ def boxes(
     return np.asarray(image)
 
 
-def fitted(pixels: np.ndarray, side: int) -> np.ndarray:
+def fit_longer_side(pixels: np.ndarray, side: int) -> np.ndarray:
     """Resized so that the longer side is `side`."""
     height, width = (max(1, round(length * side / max(pixels.shape[:2]))) for length in pixels.shape[:2])
     return np.asarray(Image.fromarray(pixels).resize((width, height), Image.Resampling.BILINEAR, reducing_gap=2))

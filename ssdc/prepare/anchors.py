@@ -1,6 +1,7 @@
 """Fit a network's anchors to the training boxes. The result is an ordinary network that needs no more fitting."""
 
 import logging
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -36,14 +37,20 @@ def fit_network(settings: Settings, boxes: np.ndarray, augmented: np.ndarray, tr
 
     after = _measure_coverage(compile_network(fitted, check=False).graph, boxes)
     log.info("Fitted anchors cover %.1f%% of the training boxes (before: %.1f%%)", 100 * after, 100 * before)
-    side = fit.side_for_small_boxes(offered, boxes)
-    if after < POOR_COVERAGE and side > min(settings.size):
-        log.warning(
-            "%.0f%% of the boxes have no anchor, being too small for the finest tap; data_shape=%d would serve them",
-            100 * (1 - after),
-            min(side, limits.INPUT_SIDE),
-        )
+    too_small = fit.side_for_small_boxes(offered, boxes) > min(settings.size)
+    if after < POOR_COVERAGE and too_small:
+        remedy = advise_on_small_boxes(settings, offered, boxes)
+        log.warning("%.0f%% of the boxes are too small for any anchor; %s would serve them", 100 * (1 - after), remedy)
     return fitted
+
+
+def advise_on_small_boxes(settings: Settings, graph: Graph, boxes: np.ndarray) -> str:
+    """A larger input, but never one with more pixels than the images have."""
+    present = math.isqrt(graph.size.area)
+    wanted = max(fit.side_for_small_boxes(graph, boxes), 32 * (present // 32 + 1))
+    available = math.isqrt(math.prod(settings.detect.tile_size or graph.size)) // 32 * 32
+    side = min(wanted, available, limits.INPUT_SIDE)
+    return f"data_shape={side} or a finer tap" if side > present else "a finer tap"
 
 
 def _measure_coverage(graph: Graph, boxes: np.ndarray) -> float:

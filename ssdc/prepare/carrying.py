@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ssdc.config.load import Request, stored
+from ssdc.config.load import Request, to_stored
 from ssdc.config.loss import Loss
 from ssdc.config.schema import spell
 from ssdc.config.settings import Settings
@@ -28,9 +28,13 @@ OF_THE_HEADS = (
 
 def inherit_from(earlier: Model, request: Request) -> Settings:
     """The request laid on the settings that give a model's weights their meaning."""
-    values = stored(earlier.settings)
+    values = to_stored(earlier.settings)
     # Anchors that were fitted may be added to, unless the user says otherwise.
     values["network"]["fit_anchors"] = all(level.tap.boxes for level in earlier.graph.levels)
+    # Levels hold weights, so they stay. Octaves hold none, and follow the new data.
+    values["network"] |= {"octaves": None, "octave_limit": None}
+    if (network := earlier.settings.network).is_anchor_free:
+        values["network"]["levels"] = [level.entry for level in earlier.graph.levels if level.entry in network.taps]
     for key in OF_THE_HEADS:  # as overrides, since the recipe replaces a stored loss
         request = request.with_default(f"loss.{key}", spell(getattr(earlier.settings.loss, key)))
     return request.settings({key: values[key] for key in ("network", "data_shape")})

@@ -1,81 +1,53 @@
-"""The settings that follow from the data's size and boxes when they are left unset."""
+"""The rates, the augmentation and the caps on detections that suit the data, where they are left unset."""
 
-import logging
 import math
 import re
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from ssdc.config.settings import Detect, Settings, SettledTrain, Train
+from ssdc.config.settings import SettledTrain
 from ssdc.data.records import Dataset, Record
 from ssdc.diagnostics import SsdcError, listing
-
-log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Start:
-    """What suits one way of starting."""
-
-    rates: dict[str, float]  # by optimiser
-    backbone_rates: dict[str, float]  # as a share of that
-    steps: int
-    steps_per_class: int
-    smallest_batch: int
+from ssdc.prepare.plan import Plan
 
 
-FROM_NOTHING = Start(
-    rates={"adamw": 0.004, "sgd": 0.01, "muon": 0.006},
-    backbone_rates={"adamw": 1, "sgd": 1, "muon": 1},
-    steps=1280,
-    steps_per_class=320,
-    smallest_batch=8,
-)
-FROM_WEIGHTS = Start(
-    rates={"adamw": 0.0015, "sgd": 0.002, "muon": 0.003},
-    backbone_rates={"adamw": 0.2, "sgd": 1, "muon": 0.3},  # new heads must move fast, and a trained backbone gently
-    steps=640,
-    steps_per_class=120,
-    smallest_batch=4,
-)
-LARGEST_BATCH = 16
-SMALLEST_SLICE = 4  # batch norm needs a few images in each part of a batch
-STEPS_AN_EPOCH = 125  # a batch grows only while an epoch keeps this many
-FEWEST_EPOCHS, MOST_EPOCHS = 8, 80
-EVALUATION_SHARE = 0.25
+class Rates(NamedTuple):
+    rate: float
+    backbone: float  # as a share of that
+
+
+# By optimiser. New heads must move fast, and a trained backbone gently.
+FROM_NOTHING = {"adamw": Rates(0.004, 1), "sgd": Rates(0.01, 1), "muon": Rates(0.006, 1)}
+FROM_WEIGHTS = {"adamw": Rates(0.0015, 0.2), "sgd": Rates(0.002, 1), "muon": Rates(0.003, 0.3)}
 LEAST_ZOOM, MOST_ZOOM = 0.2, 0.45
 SMALLEST_ALPHABET = 10
+VARIFOCAL_THRESHOLD = 0.4
+FEWEST_DETECTIONS_KEPT = 200
 
 
-def settle_training(settings: Settings, dataset: Dataset, from_weights: bool, devices: int) -> Settings:
-    records = dataset.splits["train"].records
-    start = FROM_WEIGHTS if from_weights else FROM_NOTHING
-    batch_size = settings.train.batch_size or _choose_batch(settings.train, len(records), start, devices)
-    train = _with_length(settings.train, math.ceil(len(records) / batch_size), len(dataset.classes), start)
-    # An image costs about three times as much to train on as to evaluate.
-    validation = len(dataset.splits["val"].records) if "val" in dataset.splits else 0
-    backbone_rate = train.backbone_lr_mult
-    train = replace(
-        train,
-        batch_size=batch_size,
-        lr=train.lr or start.rates[train.optimizer],
-        backbone_lr_mult=start.backbone_rates[train.optimizer] if backbone_rate is None else backbone_rate,
-        eval_every=train.eval_every or max(1, math.ceil(validation / (3 * len(records)) / EVALUATION_SHARE)),
-    )
-    return replace(settings, train=train, detect=_with_caps(settings.detect, records))
+def plan_rates(plan: Plan, from_weights: bool) -> None:
+    rates = (FROM_WEIGHTS if from_weights else FROM_NOTHING)[plan.settings.train.optimizer]
+    plan.choose("train.lr", rates.rate)
+    plan.choose("train.backbone_lr_mult", rates.backbone)
 
 
-def settle_augmentation(settings: Settings, dataset: Dataset) -> Settings:
-    augment = settings.augment
-    if augment.jitter and augment.jitter.zoom is None:
-        augment = replace(augment, jitter=replace(augment.jitter, zoom=_zoom(dataset.splits["train"].records)))
+def plan_detection(plan: Plan, dataset: Dataset) -> None:
+    most = max(FEWEST_DETECTIONS_KEPT, 2 * max(len(record.labels) for record in dataset.splits["train"].records))
+    plan.choose("detect.top_k", 10 * most)
+    plan.choose("detect.keep_top_k", most)
+    if "val" not in dataset.splits and plan.settings.loss.conf_loss_type == "VARIFOCAL":
+        plan.choose("detect.threshold", VARIFOCAL_THRESHOLD, "a usual one, since nothing is held out to find the best")
+
+
+def plan_augmentation(plan: Plan, dataset: Dataset) -> None:
+    augment = plan.settings.augment
+    if augment.jitter:
+        plan.choose("augment.jitter.zoom", _zoom(dataset.splits["train"].records))
     if augment.mirror == "auto":
-        if handed := handed_classes(dataset.classes):
-            log.info("Not mirroring the images, which could confuse %s; augment.mirror=true would", listing(handed))
-        augment = replace(augment, mirror=not handed)
-    return replace(settings, augment=augment)
+        handed = handed_classes(dataset.classes)
+        plan.set("augment.mirror", not handed, f"a mirror could confuse {listing(handed)}" if handed else "")
 
 
 def handed_classes(classes: list[str]) -> list[str]:
@@ -103,23 +75,3 @@ def _zoom(records: list[Record]) -> float:
             log_sizes[name].append(math.log((x2 - x1) * (y2 - y1) / math.prod(record.shape)) / 2)
     spread = np.concatenate([np.subtract(sizes, np.mean(sizes)) for sizes in log_sizes.values()]).std()
     return round(min(max(float(spread), LEAST_ZOOM), MOST_ZOOM), 2)
-
-
-def _choose_batch(train: Train, images: int, start: Start, devices: int) -> int:
-    size, parts = start.smallest_batch, train.accumulate * devices
-    while size < LARGEST_BATCH and images >= 2 * size * STEPS_AN_EPOCH:
-        size *= 2
-    return parts * max(size // parts, SMALLEST_SLICE)
-
-
-def _with_length(train: Train, steps_an_epoch: int, classes: int, start: Start) -> Train:
-    if train.iterations:
-        needed = math.ceil(train.iterations / steps_an_epoch)
-        return replace(train, epochs=needed) if train.epochs in (None, needed) else replace(train, iterations=None)
-    wanted = math.ceil(max(start.steps, start.steps_per_class * classes) / steps_an_epoch)
-    return replace(train, epochs=train.epochs or min(max(wanted, FEWEST_EPOCHS), MOST_EPOCHS))
-
-
-def _with_caps(detect: Detect, records: list[Record]) -> Detect:
-    most = max(200, 2 * max(len(record.labels) for record in records))
-    return replace(detect, top_k=detect.top_k or 10 * most, keep_top_k=detect.keep_top_k or most)

@@ -16,7 +16,11 @@ from ssdc.model.file import Model
 from ssdc.passes.pipeline import Compiled, compile_network
 from ssdc.prepare.anchors import fit_network
 from ssdc.prepare.carrying import adopt_anchors, keeps_backbone
-from ssdc.prepare.defaults import settle_augmentation, settle_training
+from ssdc.prepare.defaults import plan_augmentation, plan_detection, plan_rates
+from ssdc.prepare.framing import plan_framing
+from ssdc.prepare.length import plan_length
+from ssdc.prepare.plan import Plan
+from ssdc.prepare.survey import Survey
 from ssdc.prepare.weights import starting_weights
 
 log = logging.getLogger(__name__)
@@ -33,13 +37,24 @@ def training_boxes(settings: Settings, dataset: Dataset) -> np.ndarray:
     return np.concatenate(Transform(settings).boxes(dataset.splits["train"].records))
 
 
+def make_plan(settings: Settings, dataset: Dataset, devices: int = 1) -> Plan:
+    """Settle from the data whatever is left unset. Planning its result again changes nothing."""
+    plan, survey = Plan(settings), Survey.of(dataset)
+    from_weights = bool(settings.init or settings.network.pretrained)
+    plan_framing(plan, survey)
+    plan_augmentation(plan, dataset)
+    plan_length(plan, survey, from_weights, devices)
+    plan_rates(plan, from_weights)
+    plan_detection(plan, dataset)
+    return plan
+
+
 def compile_for(settings: Settings, dataset: Dataset, earlier: Model | None = None) -> Compiled:
-    """Compile with the dataset's classes and, if the network asks for it, anchors fitted to its training boxes."""
+    """Compile planned settings with the dataset's classes and, if the network asks, anchors fitted to its boxes."""
     if settings.num_classes not in (None, len(dataset.classes)):
         message = f"the data has {len(dataset.classes)} classes, not {settings.num_classes}: {listing(dataset.classes)}"
         raise SsdcError("conflict", message, "num_classes", help="set num_classes=null, and it follows from the data")
-    settings = replace(settings, num_classes=len(dataset.classes), dataset=datasets.pinned(settings.dataset))
-    settings = settle_augmentation(settings, dataset)
+    settings = replace(settings, num_classes=len(dataset.classes), dataset=datasets.pin_paths(settings.dataset))
     if settings.network.fit_anchors:
         if earlier and not _has_anchors_of(earlier, settings):
             settings = adopt_anchors(earlier, settings)
@@ -54,8 +69,10 @@ def first_model(settings: Settings, dataset: Dataset, earlier: Model | None, dev
     if not (earlier or network.pretrained):
         advice = "on photographs, a preset that has them learns far sooner"
         log.info("%s has no pretrained weights, so it starts from nothing; %s", network.name, advice)
-    settings = settle_training(settings, dataset, bool(earlier or network.pretrained), devices)
-    compiled = compile_for(settings, dataset, earlier)
+    plan = make_plan(settings, dataset, devices)
+    if plan.choices:
+        log.info("From the data:%s", "".join(f"\n  {choice}" for choice in plan.choices))
+    compiled = compile_for(plan.settings, dataset, earlier)
     weights = starting_weights(compiled.graph, compiled.settings, dataset.classes, earlier)
     resolved = replace(compiled.settings, input=_choose_normalisation(compiled, earlier))
     return Model(resolved, dataset.classes, compiled.graph, weights)

@@ -50,7 +50,7 @@ def sweep(command: str, request: Request) -> Sweep:
         with _quiet_optuna() if asked.searches else contextlib.nullcontext():
             _run_hydra(runner, [*QUIET, *places, *words])
         trials = results.read_all(workplace)
-        if results.scored(trials):
+        if results.select_scored(trials):
             with outputs.writing(workplace / results.PLOT, overwrite=False) as scratch:
                 results.plot(results.rank(trials), scratch)
         folder = sweep_folder.finish(workplace)

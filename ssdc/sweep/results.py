@@ -69,22 +69,22 @@ def rank(trials: list[Trial]) -> list[Trial]:
 def pareto_front(trials: list[Trial]) -> list[Trial]:
     """The trials that no other beats in both mAP and MACs, cheapest first; none if all cost about the same."""
     front: list[Trial] = []
-    costs = [trial.figures["macs"] for trial in scored(trials)]
+    costs = [trial.figures["macs"] for trial in select_scored(trials)]
     if not costs or max(costs) < SAME_COST * min(costs):
         return front
-    for trial in sorted(scored(trials), key=lambda trial: (trial.figures["macs"], -trial.figures["map"])):
+    for trial in sorted(select_scored(trials), key=lambda trial: (trial.figures["macs"], -trial.figures["map"])):
         if not front or trial.figures["map"] > front[-1].figures["map"]:
             front.append(trial)
     return front
 
 
-def scored(trials: list[Trial]) -> list[Trial]:
+def select_scored(trials: list[Trial]) -> list[Trial]:
     return [trial for trial in trials if trial.figures.get("map") is not None]
 
 
 def plot(trials: list[Trial], path: Path) -> None:
     """mAP against each swept key, and against MACs where those differ."""
-    keys, trials = swept_keys(trials), scored(trials)
+    keys, trials = swept_keys(trials), select_scored(trials)
     front = pareto_front(trials)
     scores, panels = [trial.figures["map"] for trial in trials], max(1, len(keys) + bool(front))
     with figure(path, 4 * panels, 3.8, panels) as row:

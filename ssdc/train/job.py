@@ -161,7 +161,9 @@ def _announce(model: Model, chosen: Chosen, folder: Path, done: Progress) -> Non
     )
     verb = f"Resuming after epoch {len(done.history)} of" if done.history else "Training"
     place = ", ".join(settings.device)
-    log.info("%s %s on %s (%s), in %s", verb, count(settings.train.epochs, "epoch"), chosen.name, place, folder)
+    minutes = settings.train.minutes
+    length = f"{minutes:g} min" if minutes else count(settings.train.epochs, "epoch")
+    log.info("%s %s on %s (%s), in %s", verb, length, chosen.name, place, folder)
     if folder != runs.home(folder):
         log.info("What is in %s stays until this run has finished, and is replaced then", runs.home(folder))
 

@@ -18,13 +18,17 @@ from ssdc.data.records import Dataset, Record
 from ssdc.diagnostics import RunError, listing
 from ssdc.evaluate.job import run_on
 from ssdc.evaluate.score import Evaluation, score
-from ssdc.ir.graph import Weights
+from ssdc.ir.graph import Graph, Weights
 from ssdc.loss.multibox import MultiboxLoss, Terms
 from ssdc.model.detector import Detector
 from ssdc.model.file import Model, Progress
 from ssdc.passes.optimize import for_training
+from ssdc.passes.pipeline import compile_network
+from ssdc.prepare.length import guess_evaluation_steps
 from ssdc.train import folder as run_folder
 from ssdc.train.freezing import find_live_statistics, what_learns
+from ssdc.train.pace import Pace, TimedPace
+from ssdc.train.precision import settle_precision
 from ssdc.train.schedule import rate_at
 from ssdc.train.team import Team
 
@@ -48,6 +52,15 @@ class Step(NamedTuple):
     records: list[Record]
 
 
+def _compile_for_training(model: Model) -> Graph:
+    """The same weights, in one octave of a window's size."""
+    settings = model.settings
+    if not settings.augment.window_size:
+        return model.graph
+    network = replace(settings.network, octaves=1)
+    return compile_network(replace(settings, data_shape=settings.augment.window_size, network=network), False).graph
+
+
 class Trainer:
     def __init__(self, start: Start) -> None:
         model, done, dataset, chosen, team = start
@@ -56,14 +69,15 @@ class Trainer:
         self.model, self.history = model, list(done.history)
         self.best: Evaluation | None = None
         self._dataset, self._chosen, self._team = dataset, chosen._replace(devices=team.devices), team
-        self._train, self._epochs = train, train.epochs
+        self._train, self._asked_threshold = train, settings.detect.threshold
         self._loader = Loader(dataset, settings, train.batch_size)
-        self._loss = MultiboxLoss.of(model.graph, settings.loss)
-        self._total_steps = train.iterations or train.epochs * self._loader.steps
+        self._pace = Pace(train, self._loader.steps)
+        graph = _compile_for_training(model)
+        self._loss = MultiboxLoss.of(graph, settings.loss)
 
         state = dict(done.optimizer_state)
         latest = {name: state.pop(name + LATEST, value) for name, value in model.weights.items()}
-        graph, trained = what_learns(model.graph, settings)
+        graph, trained = what_learns(graph, settings)
         graph, weights = for_training(graph, latest, settings.input, trained)
         self._changing = [*trained, *find_live_statistics(graph)]
         course = Course(
@@ -73,24 +87,30 @@ class Trainer:
             optimizer_state=state,
             averages={name: model.weights[name] for name in self._changing} if train.average else {},
             loss=self._loss,
-            settings=train,
+            settings=settle_precision(settings, chosen.name, team),
             devices=team.devices,
             slice_size=train.batch_size // train.accumulate // team.size,
             most_objects=self._loader.most_objects,
-            total_steps=self._total_steps,
+            total_steps=self._pace.total_steps,
         )
         self.learner: Learner = chosen.backend.learner(course)
 
     def run(self, folder: Path, started: float) -> None:
         before = self.history[-1]["seconds"] if self.history else 0
-        while len(self.history) < self._epochs and not self._has_stalled():
+        if self._train.minutes:
+            guess = guess_evaluation_steps(Settled.of(self.model.settings), self._dataset)
+            self._pace = TimedPace(self._train, self._loader.steps, self._team, started - before, guess)
+        is_over = self._pace.is_over(len(self.history))
+        while not is_over and not self._has_stalled():
             epoch = len(self.history) + 1
             line = {"epoch": epoch, "seconds": 0, "loss": self.train_epoch(epoch)}
             self.model, state = self._take_snapshot()
-            evaluation = None
-            if "val" in self._dataset.splits and (epoch % self._train.eval_every == 0 or epoch == self._epochs):
-                evaluation = self.evaluate(self.model)
+            evaluation, is_over = None, self._pace.is_over(epoch)
+            if "val" in self._dataset.splits and (epoch % self._train.eval_every == 0 or is_over):
+                with self._pace.evaluating():
+                    evaluation = self.evaluate(self.model)
                 line["map"] = evaluation.map
+                self.model = self._with_threshold(evaluation.threshold)
             line["seconds"] = round(before + time.time() - started, 2)
             self.history.append(line)
             if run_folder.best_epoch(self.history) is line:
@@ -98,30 +118,29 @@ class Trainer:
             if self._team.leads:
                 run_folder.save_epoch(folder, self.model, Progress(self.history, state))
             log.info("%s", self._summary(line))
-        if len(self.history) < self._epochs:
+        if not is_over:
             log.info("Stopped early: %d evaluations brought no better mAP", self._train.patience)
 
     def train_epoch(self, epoch: int) -> float:
         """Returns the mean loss."""
-        first = (epoch - 1) * self._loader.steps
-        steps = range(first, min(first + self._loader.steps, self._total_steps))
         slices = self._loader.epoch(epoch, self._loss.prepare, self._team.rank, self._team.size)
         losses: list[float] = []
         unread: list[Step] = []
         last_reading = time.monotonic()
-        with progress.task(f"Epoch {epoch}/{self._epochs}", len(steps)) as advance:
-            for step in steps:
+        with progress.task(f"Epoch {epoch}/{self._pace.epochs}", self._pace.count_steps(epoch)) as advance:
+            for step in self._pace.steps_of(epoch):
                 total, count, records = 0, 0, list[Record]()
                 for _ in range(self._train.accumulate):
                     batch = next(slices)
                     terms = self.learner.backpropagate(batch.images, batch.prepared)
                     total, count, records = total + terms.total, count + terms.count, records + batch.records
-                rate = rate_at(step, self._total_steps, self._train)
+                rate = rate_at(step, self._pace.total_steps, self._train)
                 unread.append(Step(self.learner.update(rate, Terms(total, count), step + 1), records))
-                if time.monotonic() - last_reading > SECONDS_BETWEEN_READINGS or step == steps[-1]:
+                if time.monotonic() - last_reading > SECONDS_BETWEEN_READINGS:
                     losses += map(self._read, unread)
                     advance(len(unread), f"loss {np.mean(losses):.3f}")
                     unread, last_reading = [], time.monotonic()
+            losses += map(self._read, unread)
         return float(np.mean(losses))
 
     def evaluate(self, model: Model) -> Evaluation:
@@ -142,8 +161,15 @@ class Trainer:
             learnt = self.learner.averages()
         return replace(self.model, weights=self.model.weights | learnt), state
 
+    def _with_threshold(self, best: float) -> Model:
+        """The model, with this as the default for detection unless the user has set one."""
+        settings, asked = self.model.settings, self._asked_threshold
+        detect = replace(settings.detect, threshold=best if asked is None else asked)
+        return replace(self.model, settings=replace(settings, detect=detect))
+
     def _summary(self, line: dict[str, float]) -> str:
-        epoch = f"{line['epoch']:{len(str(self._epochs))}}/{self._epochs}"
+        epochs = max(self._pace.epochs, line["epoch"])
+        epoch = f"{line['epoch']:{len(str(epochs))}}/{epochs}"
         scored = f"  mAP {line['map']:.3f}" if "map" in line else ""
         return f"Epoch {epoch}  loss {line['loss']:.3f}{scored}  {line['seconds']:.0f} s"
 

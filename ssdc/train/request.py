@@ -13,7 +13,7 @@ from ssdc.prepare.carrying import inherit_from
 from ssdc.train.folder import find_resumed
 
 OF_THE_MACHINE = ("accumulate", "workers", "cache_mb", "stall_seconds", "precision", "compile")
-OF_THE_SCHEDULE = ("epochs", "patience", "lr", "eval_every")
+OF_THE_SCHEDULE = ("epochs", "minutes", "patience", "lr", "eval_every")
 FREE_ON_RESUME = (
     "backend",
     "device",
@@ -26,7 +26,10 @@ SETTLED_AT_THE_START = ("epochs", "batch_size", "lr", "eval_every")
 
 def settings_for(request: Request) -> tuple[Settings, Model | None]:
     """The settings, and the model that training is to start from, if `init` names one."""
+    _check_one_length(request)
     settings = _settings_to_resume(request) if "resume" in request.given else request.settings()
+    if "train.minutes" not in request.given and {"train.epochs", "train.iterations"} & _find_set_keys(request):
+        settings = replace(settings, train=replace(settings.train, minutes=None))  # that of a saved config gives way
     if not settings.init or (settings.resume and (Path(settings.resume) / runs.LAST).exists()):
         return settings, None
     path = Path(settings.init).expanduser().absolute()
@@ -36,6 +39,18 @@ def settings_for(request: Request) -> tuple[Settings, Model | None]:
         request = request.keeping(request.given.keys() - {"network"})
         settings = inherit_from(earlier, request.with_default("recipe", settings.recipe))
     return replace(settings, init=str(path)), earlier
+
+
+def _check_one_length(request: Request) -> None:
+    keys = _find_set_keys(request)
+    for other in ("train.epochs", "train.iterations"):
+        if {"train.minutes", other} <= keys:
+            message = f"`train.minutes` and `{other}` both set the length of the run"
+            raise SsdcError("conflict", message, "train.minutes", help="leave one of them out")
+
+
+def _find_set_keys(request: Request) -> set[str]:
+    return {key for key, value in request.given.items() if value not in ("", "null")}
 
 
 def _settings_to_resume(request: Request) -> Settings:

@@ -54,6 +54,12 @@ def test_a_key_that_the_symbol_cannot_express_is_named(word, caplog):
     assert f"cannot express {word.partition('=')[0]}," in caplog.text
 
 
+def test_the_vote_and_the_limit_of_an_octave_are_named_too(caplog):
+    api.compile("recipe=fast", "network.octaves=2", "network.octave_limit=100").save()
+    assert "detect.vote_threshold" in caplog.text
+    assert "network.octave_limit" in caplog.text
+
+
 def test_a_key_that_is_added_later_cannot_slip_through(caplog):
     def add_key(group):
         return dataclasses.make_dataclass("Later", [("soft", bool, False)], bases=(group,), frozen=True)
@@ -69,13 +75,15 @@ def test_a_key_that_is_added_later_cannot_slip_through(caplog):
     "words",
     [
         "network=resnet18_fpn data_shape=[75,100]",
+        "network=resnet18_fpn data_shape=[75,100] network.octaves=2 network.levels=[level3,level4]",
         "network=mobilenet_v3 data_shape=96",
         "network=tiny loss.conf_loss_type=FOCAL",
         "network=tiny loss.conf_loss_type=LOGISTIC loss.background_label_id=0",
     ],
 )
 def test_stock_mxnet_finds_the_detections_of_a_sigmoid_network(words):
-    network = compiled("num_classes=3", "detect.top_k=60", "detect.keep_top_k=20", *words.split())
+    caps = ("detect.top_k=60", "detect.keep_top_k=20")
+    network = compiled("num_classes=3", *caps, "detect.vote_threshold=null", *words.split())
     model = file.Model(network.settings, ["a", "b", "c"], network.graph, random_weights(network.graph))
     assert model.settings.loss.activation == "sigmoid"
     file.save(model, Path("m.safetensors"))

@@ -45,6 +45,15 @@ def test_muons_first_step_is_the_gradient_with_even_singular_values(name):
     assert_close(moves[HIDDEN].reshape(64, -1), wanted, 5e-3)
 
 
+@pytest.mark.parametrize("name", BACKENDS)
+def test_muon_takes_a_wide_layer_in_bands(name):
+    words = (*PLAIN, "network.backbone.stage3.filters=288")
+    _, downhill = stepped(name, *words, "train.optimizer=sgd")
+    _, moves = stepped(name, *words, "train.optimizer=muon")
+    bands = np.split(downhill[HIDDEN].reshape(288, -1), [128, 256])
+    assert_close(moves[HIDDEN].reshape(288, -1), 0.01 * np.vstack([newton_schulz(band) for band in bands]), 5e-3)
+
+
 def test_muon_takes_only_the_hidden_matrices():
     network = compiled("network=mobilenet_v3", "train.optimizer=muon", "train.freeze_stem=false")
     _, rules = what_learns(network.graph, network.settings)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from ssdc.boxes import geometry
 from ssdc.boxes.matching import match
-from ssdc.boxes.suppression import ranked, suppress
+from ssdc.boxes.suppression import rank, suppress
 from ssdc.coder import Coder
 from ssdc.config.loss import Loss
 
@@ -101,7 +101,7 @@ def test_crowded_images_match_as_by_a_search_of_all_pairs(seed, count):
 @vectors("nms")
 def test_suppression(given, expected, tolerance):
     scores = np.array(given["scores"])
-    order = [at for at in ranked(scores) if scores[at] > given["confidence_threshold"]][: given["top_k"] % 100]
+    order = [at for at in rank(scores) if scores[at] > given["confidence_threshold"]][: given["top_k"] % 100]
     assert [order[at] for at in suppress(np.array(given["boxes"])[order], given["nms_threshold"])] == expected["keep"]
 
 

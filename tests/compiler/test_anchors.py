@@ -209,7 +209,7 @@ def test_fitting_for_a_crop_far_smaller_than_the_resized_image():
 
 def test_boxes_too_small_get_a_size_that_serves(caplog):
     boxes = generated((3, 6), (3, 6))
-    fit_network(settings_of("network=resnet18"), boxes, boxes)
+    fit_network(settings_of("network=resnet18", "detect.tile_size=4000"), boxes, boxes)  # as large images are planned
     (word,) = (word for word in caplog.text.split() if word.startswith("data_shape="))
     larger = fit_network(settings_of("network=resnet18", word), boxes, boxes)
     assert fit.find_covered(compile_network(larger).graph.levels, boxes).mean() >= 0.9

@@ -128,8 +128,8 @@ def test_a_mosaics_boxes_hold_their_pixels_and_those_mostly_hidden_are_not_taugh
 def test_one_object_must_meet_every_bound():
     window, inside, around = np.array([[0.2, 0.2, 0.6, 0.6]]), [0.3, 0.3, 0.4, 0.4], [0, 0, 1, 1]
     both = Sampler(min_object_coverage=0.9, min_sample_coverage=0.9)
-    assert not windows.accepted(window, np.array([inside, around]), both)[0]
-    assert windows.accepted(window, window, both)[0]
+    assert not windows.find_accepted(window, np.array([inside, around]), both)[0]
+    assert windows.find_accepted(window, window, both)[0]
 
 
 def test_an_impossible_sampler_leaves_the_image_whole():
@@ -144,9 +144,9 @@ def test_an_impossible_sampler_leaves_the_image_whole():
 
 def test_emit_constraints():
     boxes, window = np.array([[0, 0, 0.5, 0.5], [0, 0, 0.4, 0.4]]), np.array([0.25, 0.25, 1, 1])
-    assert windows.emitted(boxes, window, Emit()).tolist() == [True, False]
-    assert windows.emitted(boxes, window, Emit("MIN_OVERLAP", 0.25)).tolist() == [False, False]
-    assert windows.emitted(boxes, window, None).tolist() == [True, True]
+    assert windows.find_emitted(boxes, window, Emit()).tolist() == [True, False]
+    assert windows.find_emitted(boxes, window, Emit("MIN_OVERLAP", 0.25)).tolist() == [False, False]
+    assert windows.find_emitted(boxes, window, None).tolist() == [True, True]
 
 
 @pytest.mark.parametrize(
@@ -156,7 +156,7 @@ def test_emit_constraints():
 def test_padding(mode, row):
     augment = Augment(resize=Resize(resize_mode="FIT_LARGE_SIZE_AND_PAD", pad_mode=mode, pad_value=(7, 7, 7)))
     image = np.array([[[10] * 3, [20] * 3]], np.uint8)
-    pixels, _ = Transform(Settings(data_shape=(1, 5), augment=augment)).for_testing(lambda _: image, (1, 2))
+    pixels, _ = Transform(Settings(data_shape=(1, 5), augment=augment)).for_testing(lambda _: image, Size(1, 2))
     assert pixels[0, :, 0].tolist() == row
 
 

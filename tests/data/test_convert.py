@@ -66,5 +66,5 @@ def test_we_read_mxnets_rec_and_write_the_same_bytes(source):
     writer.close()
     data = load("d")
     assert boxes_of(data) == [((80, 100), "0", 10, 20, 50, 60)]
-    assert images.encoded(data.splits["train"].records[0].picture) == image
+    assert images.read_encoded(data.splits["train"].records[0].picture) == image
     assert Path("d/train.rec").read_bytes() == recordio.pack(5, label, image)

@@ -129,7 +129,7 @@ def test_a_join_takes_any_format_and_folder(part, place):
     root = write_tree(in_folders("train", "val"), {"classes.txt": "nut"})
     image = {"more": "more/z.jpg", "more/images": "more/images/a.jpg"}.get(part, "more/a.jpg")
     written(MORE[part], [image], place)
-    settings = dataset.pinned(Data(root=str(root), train=f"train+{place}/{part}"))
+    settings = dataset.pin_paths(Data(root=str(root), train=f"train+{place}/{part}"))
     os.chdir(root / "images")
     data = dataset.load(settings, 0)
     found = {record.picture.path: record.labels[0].name for record in data.splits["train"].records}

@@ -46,7 +46,13 @@ def test_detection_output(given, expected, tolerance):
         **{key: given[key] for key in ("code_type", "share_location", "background_label_id")},
     )
     coder = Coder(np.array(given["priors"]), np.array([given["variance"]] * 4), loss)
-    settings = Detect(-1, given["nms_threshold"], top_k=given.get("top_k"), best_class_only=False, clip=False)
+    settings = Detect(
+        confidence_threshold=-1,
+        nms_threshold=given["nms_threshold"],
+        top_k=given.get("top_k"),
+        best_class_only=False,
+        clip=False,
+    )
     rows = [
         [image, index + loss.has_background, score, *box]
         for image, (offsets, scores) in enumerate(zip(given["offsets"], given["scores"], strict=True))

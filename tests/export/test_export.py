@@ -46,6 +46,8 @@ def saved_model(*words):
     "words",
     [
         *(f"network={preset} data_shape={smallest(preset)}" for preset in PRESETS),
+        "network=resnet18_fpn data_shape=[96,120] network.octaves=3 network.octave_limit=40 detect.vote_threshold=0.3",
+        "network=tiny detect.best_class_only=false detect.vote_threshold=0.3",
         "network=tiny recipe=caffe data_shape=[70,90]",
         "network=tiny loss.share_location=false loss.mining_type=NONE loss.code_type=CORNER_SIZE "
         "detect.force_suppress=true",

@@ -8,8 +8,8 @@ from ssdc import api
 
 
 def specks_and_slabs():
-    labels = {f"{n}.xml": voc_xml(("slab", 20, 20, 60, 55), ("speck", 70, 70, 72, 72)) for n in range(4)}
-    root = write_tree("d", labels | {f"{n}.jpg": (100, 80) for n in range(4)})
+    xml = voc_xml(("slab", 100, 100, 300, 275), ("speck", 350, 350, 360, 360), size=(500, 400))
+    root = write_tree("d", {f"{n}.xml": xml for n in range(4)} | {f"{n}.jpg": (500, 400) for n in range(4)})
     return f"dataset.root={root}", "dataset.holdout=0", "network=tiny"
 
 

@@ -11,7 +11,7 @@ from ssdc import api
 from ssdc.data import images
 from ssdc.evaluate.job import dataset_for
 from ssdc.evaluate.score import score
-from ssdc.model.detector import MeasuredImage
+from ssdc.model.inputs import MeasuredImage
 
 
 @pytest.fixture(scope="module")
@@ -24,19 +24,20 @@ def dataset(detector):
     return dataset_for(detector)
 
 
-def found_in(detector, dataset, batch):
-    return [found for _, found in detector.stream(dataset.splits["val"].records, MeasuredImage.of_record, batch=batch)]
+def found_in(detector, dataset):
+    return [found for _, found in detector.stream(dataset.splits["val"].records, MeasuredImage.of_record)]
 
 
 @pytest.mark.parametrize("batch", [1, 7, 59])
-def test_the_map_is_the_same_at_any_batch_size(trained, detector, dataset, batch):
-    found = found_in(detector, dataset, batch)
+def test_the_map_is_the_same_at_any_batch_size(trained, detector, dataset, batch, monkeypatch):
+    monkeypatch.setattr("ssdc.model.detector.BATCH", batch)
+    found = found_in(detector, dataset)
     assert len(found) == 60
     assert score(dataset, found, detector.settings.eval).map == pytest.approx(trained.map, abs=1e-4)
 
 
 def test_detections_on_a_background_image_are_false_positives(detector, dataset):
-    split, found = dataset.splits["val"], found_in(detector, dataset, 8)
+    split, found = dataset.splits["val"], found_in(detector, dataset)
     with_copies = replace(split, records=[*split.records, *(replace(record, labels=()) for record in split.records)])
     alone = score(dataset, found, detector.settings.eval)
     doubled = score(replace(dataset, splits={"val": with_copies}), found * 2, detector.settings.eval)

@@ -14,6 +14,7 @@ from ssdc import api
 from ssdc.backends.protocol import planes
 from ssdc.data import images
 from ssdc.data.records import Picture
+from ssdc.model.inputs import MeasuredImage
 
 FULL_SIZE = SHARED / "released/b882026"
 EXPECTED = json.loads((RELEASED / "expected.json").read_text())
@@ -95,7 +96,7 @@ def test_a_model_exports_over_its_earlier_export(release, raw):
 def test_a_model_exports_to_mxnet(release):
     api.export(release.best, to="mxnet", out="m")
     detector, photograph = api.load(release.best), images.decode(Picture(release.image))
-    pixels, _ = detector.transform.for_testing(lambda by: images.reduce(photograph, by), photograph.shape[:2])
+    pixels, _ = detector.cutter.transform.for_testing(*MeasuredImage.of(photograph))
     module = mxnet().mod.Module.load("m", 0, label_names=None)
     module.bind([("data", (1, 3, *pixels.shape[:2]))], for_training=False)
     rows = module.predict(planes(pixels[None])).asnumpy()[0]

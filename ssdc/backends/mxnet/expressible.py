@@ -6,8 +6,9 @@ from dataclasses import fields
 
 from ssdc.config.loss import Loss
 from ssdc.config.schema import spell
-from ssdc.config.settings import Detect
+from ssdc.config.settings import AROUND_THE_NETWORK, Detect
 from ssdc.diagnostics import SsdcError
+from ssdc.ir.graph import Graph
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +31,8 @@ IN_TRAINING: Supported = {
     "normalization": ANY_VALUE,
 }
 IN_DETECTION: Supported = dict.fromkeys(
-    ("confidence_threshold", "nms_threshold", "top_k", "keep_top_k", "force_suppress", "clip"), ANY_VALUE
+    ("confidence_threshold", "nms_threshold", "top_k", "keep_top_k", "force_suppress", "clip", *AROUND_THE_NETWORK),
+    ANY_VALUE,
 )
 
 
@@ -46,13 +48,15 @@ def check_meaning(loss: Loss) -> None:
             )
 
 
-def warn_of_dropped(loss: Loss | None, detect: Detect | None) -> None:
+def warn_of_dropped(loss: Loss | None, detect: Detect | None, graph: Graph | None = None) -> None:
     """Name each option that the symbols leave out."""
     dropped = _find_unsupported("detect", detect, IN_DETECTION) if detect else []
     if loss:
         dropped += _find_unsupported("loss", loss, IN_TRAINING)
         if loss.mining_type == "NONE" and loss.normalization == "VALID":  # the symbol counts on a fixed ratio
             dropped.append("loss.normalization")
+    if graph and graph.largest_sides() is not None:
+        dropped.append("network.octave_limit")
     if dropped:
         log.warning("MXNet's multibox operators cannot express %s, so the symbol goes without", ", ".join(dropped))
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ssdc.backends.mxnet.library import mx
-from ssdc.backends.updating import ADAM_BETA2, ADAM_EPS, Algebra, orthogonalise
+from ssdc.backends.updating import ADAM_BETA2, ADAM_EPS, Algebra, orthogonalise, split_filters
 
 
 class Step(NamedTuple):
@@ -46,8 +46,10 @@ def muon(weight: Any, gradient: Any, state: list[Any], step: Step) -> None:
     mx.nd.nag_mom_update(direction, gradient, momentum, **options, out=direction)
 
     algebra = Algebra(mx.nd.dot, _multiply_by_transpose, lambda size: mx.nd.eye(size, ctx=weight.context))
-    evened = orthogonalise(direction.reshape(len(weight), -1), algebra)
-    mx.nd.sgd_update(weight, evened.reshape(weight.shape), lr=step.rate, wd=step.decay, out=weight)
+    matrix, directions = (array.reshape(len(weight), -1) for array in (weight, direction))
+    for band in split_filters(*matrix.shape):
+        view = matrix[band]
+        mx.nd.sgd_update(view, orthogonalise(directions[band], algebra), lr=step.rate, wd=step.decay, out=view)
 
 
 METHODS: dict[str, Callable[[Any, Any, list[Any], Step], None]] = {"sgd": sgd, "adamw": adamw, "muon": muon}

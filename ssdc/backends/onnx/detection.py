@@ -8,6 +8,7 @@ import onnx
 from ssdc.backends.onnx.writer import Builder, tensor_info
 from ssdc.boxes import geometry
 from ssdc.boxes.coding import LARGEST_LOG, Corners
+from ssdc.boxes.suppression import MOST_VOTERS, OWN_VOTE, VOTERS_SCORE
 from ssdc.coder import Coder
 from ssdc.config.settings import Detect, cap
 from ssdc.diagnostics import SsdcError
@@ -32,6 +33,8 @@ def with_detections(raw: onnx.ModelProto, coder: Coder, classes: int, settings: 
     scores, labels, rows, count = _pick_candidates(emit, coder, classes, settings)
     boxes = _decode(emit, coder, labels, rows, classes)
     boxes = emit("Clip", boxes, 0.0, 1.0) if settings.clip else boxes
+    if coder.largest_sides is not None:
+        scores = _rule_out_large(emit, scores, boxes, emit("Gather", coder.largest_sides, rows))
 
     # Candidates come as batch x group x count, with one group a class where each anchor may give several.
     groups = 1 if settings.best_class_only else classes
@@ -50,7 +53,12 @@ def with_detections(raw: onnx.ModelProto, coder: Coder, classes: int, settings: 
     survivors = emit("ScatterElements", emit("Expand", -1.0, emit("Shape", flat)), places, emit("Gather", flat, places))
     best, order = emit("TopK", emit("Reshape", survivors, [-1, groups * count]), [keep], outputs=2)
     columns = [emit("Reshape", column, [-1, groups * count, 1]) for column in (emit("Cast", labels, to=FLOAT), scores)]
-    table = _take(emit, emit("Concat", *columns, boxes, axis=2), order)
+    candidates = emit("Concat", *columns, boxes, axis=2)
+    table = _take(emit, candidates, order)
+    if settings.vote_threshold:
+        most = min(MOST_VOTERS, groups * count)
+        _, best_first = emit("TopK", emit("Reshape", scores, [-1, groups * count]), [most], outputs=2)
+        table = _vote(emit, table, _take(emit, candidates, best_first), settings.vote_threshold)
     emit("Where", emit("Less", emit("Unsqueeze", best, [2]), 0.0), -1.0, table, name=DETECTIONS)
     del model.graph.output[:]
     model.graph.output.append(tensor_info(DETECTIONS, keep, 6))
@@ -91,6 +99,36 @@ def _decode(emit: Builder, coder: Coder, labels: str, rows: str, classes: int) -
     centre = emit("Add", per_anchor(geometry.centres(anchors)), emit("Mul", shift, size))
     half = emit("Mul", emit("Exp", emit("Min", growth, float(LARGEST_LOG))), emit("Mul", size, 0.5))
     return emit("Concat", emit("Sub", centre, half), emit("Add", centre, half), axis=2)
+
+
+def _rule_out_large(emit: Builder, scores: str, boxes: str, largest_sides: str) -> str:
+    near, far = emit("Split", boxes, [2, 2], axis=2, outputs=2)
+    excess = emit("ReduceMax", emit("Sub", emit("Sub", far, near), largest_sides), axes=[2], keepdims=0)
+    return emit("Where", emit("Greater", excess, 0.0), -1.0, scores)
+
+
+def _vote(emit: Builder, winners: str, voters: str, threshold: float) -> str:
+    """`suppression.vote`, on tables of class, score and corners. Pairs are batch x winner x voter."""
+    label, score, x1, y1, x2, y2 = emit("Split", winners, [1] * 6, axis=2, outputs=6)
+    by_column = emit("Transpose", voters, perm=(0, 2, 1))
+    their_label, their_score, left, top, right, bottom = emit("Split", by_column, [1] * 6, axis=1, outputs=6)
+
+    def shared_length(low: str, high: str, their_low: str, their_high: str) -> str:
+        return emit("Relu", emit("Sub", emit("Min", high, their_high), emit("Max", low, their_low)))
+
+    def area(x1: str, y1: str, x2: str, y2: str) -> str:
+        return emit("Mul", emit("Sub", x2, x1), emit("Sub", y2, y1))
+
+    shared = emit("Mul", shared_length(x1, x2, left, right), shared_length(y1, y2, top, bottom))
+    union = emit("Sub", emit("Add", area(x1, y1, x2, y2), area(left, top, right, bottom)), shared)
+    weights = emit("Where", emit("Greater", shared, emit("Mul", union, float(threshold))), their_score, 0.0)
+    weights = emit("Where", emit("Equal", label, their_label), weights, 0.0)
+    weights = emit("Where", emit("Greater", their_score, emit("Mul", score, VOTERS_SCORE)), weights, 0.0)
+
+    own, theirs = (emit("Slice", table, [2], [6], [2]) for table in (winners, voters))
+    total = emit("Add", emit("ReduceSum", weights, [2]), OWN_VOTE)
+    summed = emit("Add", emit("MatMul", weights, theirs), emit("Mul", own, OWN_VOTE))
+    return emit("Concat", label, score, emit("Div", summed, total), axis=2)
 
 
 def _take(emit: Builder, table: str, rows: str) -> str:

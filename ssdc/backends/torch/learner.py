@@ -54,7 +54,6 @@ class TorchLearner:
         worth_compiling = on_gpu and course.total_steps >= STEPS_THAT_REPAY_COMPILING
         compiles = worth_compiling if settings.compile is None else settings.compile
         self._module = torch.compile(module) if compiles else module
-        # On a CPU bfloat16 saves about a third of the time, and was measured to cost accuracy.
         suits_bfloat16 = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
         self._mixed = suits_bfloat16 if settings.precision == "auto" else settings.precision == "bfloat16"
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch.optim.adamw import adamw as fused_adamw
 
-from ssdc.backends.updating import ADAM_BETA2, ADAM_EPS, Algebra, orthogonalise
+from ssdc.backends.updating import ADAM_BETA2, ADAM_EPS, Algebra, orthogonalise, split_filters
 
 Tensors = list[torch.Tensor]
 
@@ -56,8 +56,9 @@ def muon(weights: Tensors, gradients: Tensors, state: list[Tensors], step: Step)
 
     algebra = Algebra(torch.matmul, torch.nn.functional.linear, lambda size: torch.eye(size, device=weights[0].device))
     for weight, direction in zip(weights, gradients, strict=True):
-        evened = orthogonalise(_flatten(direction).view(len(weight), -1), algebra)
-        _flatten(weight).view(len(weight), -1).sub_(evened, alpha=step.rate)
+        matrix, directions = (_flatten(tensor).view(len(weight), -1) for tensor in (weight, direction))
+        for band in split_filters(*matrix.shape):
+            matrix[band].sub_(orthogonalise(directions[band], algebra), alpha=step.rate)
 
 
 METHODS: dict[str, Callable[[Tensors, Tensors, list[Tensors], Step], None]] = {"sgd": sgd, "adamw": adamw, "muon": muon}

@@ -1,7 +1,7 @@
 """A view: how a window of an image lands on the network's input, for pixels and for boxes."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import cv2
@@ -9,7 +9,7 @@ import numpy as np
 
 from ssdc.boxes import geometry
 from ssdc.config.augment import Augment, Resize
-from ssdc.data.augment.windows import WHOLE, choose_window, emitted
+from ssdc.data.augment.windows import WHOLE, choose_window, find_emitted
 from ssdc.size import Size
 
 INTERPOLATIONS = {
@@ -73,12 +73,12 @@ class View:
         resized = cv2.resize(part, (right - left, bottom - top), interpolation=INTERPOLATIONS[self.interpolation])
         return resized, [top, self.fitted[0] - bottom, left, self.fitted[1] - right]
 
-    def padded(self, pixels: np.ndarray) -> np.ndarray:
+    def pad(self, pixels: np.ndarray) -> np.ndarray:
         tall, wide = self.canvas[0] - self.fitted[0], self.canvas[1] - self.fitted[1]
         edges = [tall // 2, tall - tall // 2, wide // 2, wide - wide // 2]
         return border(pixels, edges, self.resize.pad_value, self.resize.pad_mode)
 
-    def cropped(self, pixels: np.ndarray) -> np.ndarray:
+    def cut_out(self, pixels: np.ndarray) -> np.ndarray:
         x1, y1, x2, y2 = self.crop
         return cv2.flip(pixels[y1:y2, x1:x2], 1) if self.mirrored else pixels[y1:y2, x1:x2]
 
@@ -99,9 +99,10 @@ def border(pixels: np.ndarray, edges: list[int], colour: tuple[float, ...], mode
     return cv2.copyMakeBorder(pixels, top, bottom, left, right, BORDERS[mode], value=colour) if any(edges) else pixels
 
 
-def plain_view(image_size: Size, settings: Augment, size: Size) -> View:
-    """The view for testing: the whole image, and a central crop."""
-    return _frame(image_size, WHOLE * image_size.box_scale, settings, size, settings.resize.resize_mode, (0.5, 0.5))
+def plain_view(image_size: Size, settings: Augment, size: Size, tile: np.ndarray | None = None) -> View:
+    """The view for testing: the whole image or a tile of it, and a central crop."""
+    window = WHOLE * image_size.box_scale if tile is None else tile
+    return _frame(image_size, window, settings, size, settings.resize.resize_mode, (0.5, 0.5))
 
 
 def random_view(
@@ -109,15 +110,30 @@ def random_view(
 ) -> tuple[View, np.ndarray]:
     """A view for training, and which of the boxes it keeps."""
     window, kept = choose_window(image_size, boxes, settings, rng)
-    resize = settings.resize
-    mode, interpolation = "WARP", "LINEAR"
-    if rng.random() < resize.prob:
-        mode, interpolation = resize.resize_mode, resize.interp_mode[rng.integers(len(resize.interp_mode))]
-    mirrored = bool(settings.mirror) and rng.random() < 0.5
+    mode, interpolation, mirrored = _draw_manner(settings, rng)
     view = _frame(image_size, window, settings, size, mode, tuple(rng.random(2)), interpolation, mirrored)
     if settings.crop:
-        kept &= emitted(view.on_canvas(boxes), view.crop_fractions, settings.emit_constraint)
+        kept &= find_emitted(view.on_canvas(boxes), view.crop_fractions, settings.emit_constraint)
     return view, kept & (geometry.area(view.boxes(boxes)) > 0)
+
+
+def window_view(image_size: Size, window: np.ndarray, settings: Augment, size: Size, rng: np.random.Generator) -> View:
+    """A view for training that the window fills."""
+    _, interpolation, mirrored = _draw_manner(settings, rng)
+    whole = np.array([0, 0, *size.xy])
+    view = View(image_size, window, size, size, np.zeros(2), whole, settings.resize, interpolation, mirrored)
+    # On the pixels of the image as it is decoded, so that rounding cannot move the picture against its boxes.
+    cells = np.rint(window / view.reduction)
+    cells[2:] = np.maximum(cells[2:], cells[:2] + 1)
+    return replace(view, window=cells * view.reduction)
+
+
+def _draw_manner(settings: Augment, rng: np.random.Generator) -> tuple[str, str, bool]:
+    """The mode of resizing, its interpolation, and whether to mirror."""
+    resize, mode, interpolation = settings.resize, "WARP", "LINEAR"
+    if rng.random() < resize.prob:
+        mode, interpolation = resize.resize_mode, resize.interp_mode[rng.integers(len(resize.interp_mode))]
+    return mode, interpolation, bool(settings.mirror) and rng.random() < 0.5
 
 
 def _span(edges: tuple[float, float], start: float, end: float, length: int) -> tuple[int, int]:

@@ -10,6 +10,8 @@ from ssdc.config.augment import Augment, Emit, Expand, Jitter, Sampler
 from ssdc.size import Size
 
 WHOLE = np.array([0.0, 0.0, 1.0, 1.0])
+LARGEST_IN_A_WINDOW = 0.85  # of its side
+HELD_OF_AN_OBJECT = 0.9  # the share of each of its sides that a window around it is sure to show
 
 
 def choose_window(
@@ -23,21 +25,40 @@ def choose_window(
     samplers = [sampler for sampler in settings.batch_sampler.values() if sampler and sampler.use_original_image]
     if samplers:
         window = _within(window, _sample(geometry.project(boxes, window / scale), samplers, rng))
-        kept &= emitted(boxes, window / scale, settings.emit_constraint)
+        kept &= find_emitted(boxes, window / scale, settings.emit_constraint)
     if settings.jitter:
         window = _within(window, _jitter(settings.jitter, rng))
-        kept &= emitted(boxes, window / scale, settings.emit_constraint)
+        kept &= find_emitted(boxes, window / scale, settings.emit_constraint)
     return window, kept
 
 
-def emitted(boxes: np.ndarray, window: np.ndarray, constraint: Emit | None) -> np.ndarray:
+def place_window(
+    size: Size, sides: np.ndarray, box: np.ndarray | None, jitter: Jitter, octaves: int, rng: np.random.Generator
+) -> np.ndarray:
+    """A window of about these sides in pixels, which lies around `box`, or else anywhere."""
+    if box is None:
+        box = np.tile(rng.random(2) * size.xy, 2)
+    # A large object is shown in the octave that will have to find it, and is not cut even if the zoom is against it.
+    own = geometry.sides(box)
+    halvings = math.ceil(math.log2(max(1, *own / (LARGEST_IN_A_WINDOW * sides))))
+    sides = sides * 2 ** min(halvings, octaves - 1) * _scale_sides(jitter, *rng.uniform(-1, 1, 2))
+    sides *= max(1, *own / sides)
+    corner = geometry.centres(box) - sides / 2 + rng.uniform(-1, 1, 2) * (sides - HELD_OF_AN_OBJECT * own) / 2
+    # It stays on the image, or around it if it is the larger, but for a shift that moves the image's edges too.
+    room = size.xy - sides
+    shift = rng.uniform(-1, 1, 2) * jitter.shift * sides
+    corner = corner.clip(np.minimum(room, 0) + shift, np.maximum(room, 0) + shift)
+    return np.concatenate([corner, corner + sides])
+
+
+def find_emitted(boxes: np.ndarray, window: np.ndarray, constraint: Emit | None) -> np.ndarray:
     if constraint and constraint.emit_type == "CENTER":
         centres = geometry.centres(boxes)
         return np.asarray(((centres >= window[:2]) & (centres <= window[2:])).all(axis=1))
     return geometry.cover(boxes, window[None])[:, 0] > (constraint.emit_overlap if constraint else 0)
 
 
-def accepted(windows: np.ndarray, boxes: np.ndarray, sampler: Sampler) -> np.ndarray:
+def find_accepted(windows: np.ndarray, boxes: np.ndarray, sampler: Sampler) -> np.ndarray:
     """A window passes if no bound is set, or if one object meets every bound."""
     bounds: list[tuple[float | None, float | None, Callable[[], np.ndarray]]] = [
         (sampler.min_jaccard_overlap, sampler.max_jaccard_overlap, lambda: geometry.iou(boxes, windows)),
@@ -67,7 +88,7 @@ def _sample(boxes: np.ndarray, samplers: Iterable[Sampler], rng: np.random.Gener
     pool: list[np.ndarray] = []
     for index in rng.permutation(len(samplers)):
         windows = _draw(samplers[index], rng)
-        pool.extend(windows[accepted(windows, boxes, samplers[index])][: samplers[index].max_sample])
+        pool.extend(windows[find_accepted(windows, boxes, samplers[index])][: samplers[index].max_sample])
         if pool and lazy:
             break
     return pool[rng.integers(len(pool))] if pool else WHOLE
@@ -84,8 +105,12 @@ def _draw(sampler: Sampler, rng: np.random.Generator) -> np.ndarray:
 
 def _jitter(settings: Jitter, rng: np.random.Generator) -> np.ndarray:
     zoom, stretch, *shift = rng.uniform(-1, 1, 4)
-    sides = np.exp(zoom * (settings.zoom or 0) + np.array([0.5, -0.5]) * stretch * settings.stretch)
-    return geometry.from_centres(0.5 + np.array(shift) * settings.shift, sides)
+    return geometry.from_centres(0.5 + np.array(shift) * settings.shift, _scale_sides(settings, zoom, stretch))
+
+
+def _scale_sides(settings: Jitter, zoom: float, stretch: float) -> np.ndarray:
+    """What a width and a height are multiplied by, for a zoom and a stretch between -1 and 1."""
+    return np.exp(zoom * (settings.zoom or 0) + np.array([0.5, -0.5]) * stretch * settings.stretch)
 
 
 def _within(outer: np.ndarray, inner: np.ndarray) -> np.ndarray:

@@ -1,0 +1,73 @@
+"""The size of the input, and of the tiles that a large image is cut into."""
+
+import math
+
+from ssdc.config.settings import Settings
+from ssdc.prepare.plan import Plan
+from ssdc.prepare.survey import LARGE, NEARLY_ALL, SMALL, Survey
+from ssdc.size import Size
+
+SMALL_OBJECT_PIXELS = 19  # over two cells at a stride of 8
+SMALLEST_SIDE = 256  # about what backbones are pretrained at
+CHEAP_SIDE, LARGE_OBJECT_PIXELS = 336, 144  # up to both of these, more pixels sharpen boxes and cost little
+LARGEST_WHOLE_SIDE = 1280  # an image that needs a larger input than this is cut into tiles
+TILE_SIDE = 640
+LEAST_OVERLAP, MOST_OVERLAP = 0.15, 0.5
+SIDE_STEP = 32
+
+
+def choose_input(plan: Plan, survey: Survey) -> None:
+    image, settings = survey.image_size, plan.settings
+    scale, reason = _choose_scale(survey)
+    fixed = settings.data_shape or settings.network.data_shape
+    too_large = scale * math.sqrt(image.area) > LARGEST_WHOLE_SIDE and settings.augment.window is not None
+    tiled = too_large and not fixed
+    if plan.choose("detect.tiles", tiled, f"whole images would need {_scale(image, scale)} pixels" if tiled else ""):
+        size = Size(*(fixed or plan.choose("data_shape", (TILE_SIDE, TILE_SIDE), "the size of a tile")))
+        plan.choose("detect.tile_size", (round(size.height / scale), round(size.width / scale)), reason)
+        return
+    if not fixed:
+        if too_large:
+            scale, reason = LARGEST_WHOLE_SIDE / math.sqrt(image.area), "the largest for an image that is not tiled"
+        plan.set("data_shape", tuple(_round_to_step(_scale(image, scale), most=image)), reason)
+    plan.choose("detect.tile_size", tuple(image))
+
+
+def choose_overlap(plan: Plan, survey: Survey) -> None:
+    sides = survey.object_sides(NEARLY_ALL, survey.image_size)
+    tile = plan.settings.detect.tile_size or survey.image_size
+    needed = max(side / length for side, length in zip(sides, tile, strict=True))
+    plan.choose("detect.tile_overlap", round(min(max(needed, LEAST_OVERLAP), MOST_OVERLAP), 2))
+
+
+def scale_to_input(image: Size, settings: Settings) -> Size:
+    """The size of a whole image at the scale that the network sees it at."""
+    if not (settings.detect.tiles and settings.detect.tile_size):
+        return settings.size
+    size, tile = settings.size, Size(*settings.detect.tile_size)
+    return Size(image.height * size.height // tile.height, image.width * size.width // tile.width)
+
+
+def _choose_scale(survey: Survey) -> tuple[float, str]:
+    """What a typical image is multiplied by, and why."""
+    image = survey.image_size
+    side = math.sqrt(image.area)
+    for_small_objects = SMALL_OBJECT_PIXELS / survey.object_size(SMALL, image)
+    cheap = max(SMALLEST_SIDE / side, min(CHEAP_SIDE / side, LARGE_OBJECT_PIXELS / survey.object_size(LARGE, image)))
+    if max(for_small_objects, cheap) >= 1:
+        return 1, f"all the pixels that the images have, about {image}"
+    if cheap > for_small_objects:
+        return cheap, "the objects are large, so a small input serves"
+    return for_small_objects, f"so that the small objects are about {SMALL_OBJECT_PIXELS} pixels long"
+
+
+def _scale(size: Size, factor: float) -> Size:
+    return Size(round(size.height * factor), round(size.width * factor))
+
+
+def _round_to_step(size: Size, most: Size) -> Size:
+    height, width = (
+        SIDE_STEP * max(1, min(round(side / SIDE_STEP), limit // SIDE_STEP))
+        for side, limit in zip(size, most, strict=True)
+    )
+    return Size(height, width)

@@ -1,0 +1,102 @@
+"""How long a run is, and how it is cut into batches, epochs and evaluations."""
+
+import math
+from typing import NamedTuple
+
+from ssdc.config.settings import Settled, Train
+from ssdc.data.records import Dataset
+from ssdc.diagnostics import count
+from ssdc.prepare.input_size import scale_to_input
+from ssdc.prepare.plan import Plan
+from ssdc.prepare.survey import Survey
+from ssdc.size import Size
+
+
+class Needs(NamedTuple):
+    """What training on whole images takes."""
+
+    steps: int
+    steps_per_class: int
+    smallest_batch: int
+
+
+FROM_NOTHING = Needs(steps=1280, steps_per_class=320, smallest_batch=8)
+FROM_WEIGHTS = Needs(steps=640, steps_per_class=120, smallest_batch=4)
+LARGEST_BATCH = 16
+SMALLEST_SLICE = 4  # batch norm needs a few images in each part of a batch
+STEPS_AN_EPOCH = 125  # a batch of whole images grows only while an epoch keeps this many
+FEWEST_EPOCHS, MOST_EPOCHS = 8, 80
+TRAINING_COST = 3  # of a pixel, over that of evaluating on it
+EVALUATION_SHARE, EVALUATION_SHARE_WITH_WINDOWS = 0.25, 0.04
+
+# Training on windows is measured in the pixels that it shows the network, which is what its time goes by.
+FULL_PIXELS = 8e8
+FULL_DEMAND = 4000  # images times classes, with the background as one
+LEAST_EFFORT = 0.2
+PIXELS_A_BATCH = 16 * 128 * 128
+PIXELS_A_MINUTE = 6e7  # on two cores; only a first guess, since a timed run measures its own pace
+
+
+def plan_length(plan: Plan, survey: Survey, from_weights: bool, devices: int) -> None:
+    if window := plan.settings.augment.window_size:
+        _plan_windows(plan, survey, window, devices)
+    else:
+        _plan_whole_images(plan, survey, FROM_WEIGHTS if from_weights else FROM_NOTHING, devices)
+
+
+def guess_evaluation_steps(settings: Settled, dataset: Dataset) -> float:
+    """How many steps of training cost as much as one evaluation."""
+    records = dataset.splits["val"].records if "val" in dataset.splits else []
+    pixels = sum(scale_to_input(record.shape, settings).area for record in records)
+    step_pixels = settings.train.batch_size * (settings.augment.window_size or settings.size).area
+    return pixels / (TRAINING_COST * step_pixels)
+
+
+def _plan_whole_images(plan: Plan, survey: Survey, needs: Needs, devices: int) -> None:
+    size = needs.smallest_batch
+    while size < LARGEST_BATCH and survey.images >= 2 * size * STEPS_AN_EPOCH:
+        size *= 2
+    batch = plan.choose("train.batch_size", _fit_batch(size, plan.settings.train, devices))
+    steps = max(needs.steps, needs.steps_per_class * survey.classes)
+    _choose_epochs(plan, steps, math.ceil(survey.images / batch), f"for {count(survey.classes, 'class')}")
+    _space_evaluations(plan, survey.validation_images / survey.images, EVALUATION_SHARE)
+
+
+def _plan_windows(plan: Plan, survey: Survey, window: Size, devices: int) -> None:
+    train, seen = plan.settings.train, scale_to_input(survey.image_size, plan.settings)
+    size = min(2 ** round(math.log2(PIXELS_A_BATCH / window.area)), LARGEST_BATCH)
+    batch = plan.choose("train.batch_size", _fit_batch(size, train, devices))
+
+    inputs = survey.images * max(1, seen.area / plan.settings.size.area)  # a tiled image counts for its tiles
+    effort = min(max(inputs * (survey.classes + 1) / FULL_DEMAND, LEAST_EFFORT), 1)
+    pixels = train.minutes * PIXELS_A_MINUTE if train.minutes else effort * FULL_PIXELS
+    steps = train.iterations or math.ceil(pixels / (batch * window.area))
+
+    covering = seen.area / window.area
+    affordable = math.inf if train.epochs else steps * batch / (FEWEST_EPOCHS * survey.images)
+    per_image = plan.choose("augment.window.per_image", max(1, round(min(covering, affordable))))
+    reason = f"for {count(survey.images, 'image')} of {count(survey.classes, 'class')}; train.minutes=N sets a time"
+    _choose_epochs(plan, steps, math.ceil(per_image * survey.images / batch), reason)
+    pixel_ratio = survey.validation_images * covering / (survey.images * per_image)
+    _space_evaluations(plan, pixel_ratio, EVALUATION_SHARE_WITH_WINDOWS)
+
+
+def _fit_batch(size: int, train: Train, devices: int) -> int:
+    parts = train.accumulate * devices
+    return parts * max(size // parts, SMALLEST_SLICE)
+
+
+def _choose_epochs(plan: Plan, steps: int, steps_an_epoch: int, reason: str) -> None:
+    train = plan.settings.train
+    if train.iterations:
+        needed = math.ceil(train.iterations / steps_an_epoch)
+        if plan.choose("train.epochs", needed) != needed:
+            plan.set("train.iterations", None)
+        return
+    epochs = min(max(math.ceil(steps / steps_an_epoch), FEWEST_EPOCHS), MOST_EPOCHS)
+    plan.choose("train.epochs", epochs, "" if train.minutes else f"{count(epochs * steps_an_epoch, 'step')}, {reason}")
+
+
+def _space_evaluations(plan: Plan, pixel_ratio: float, share: float) -> None:
+    """Let them take about this `share` of the time. `pixel_ratio` is an evaluation's pixels over an epoch's."""
+    plan.choose("train.eval_every", max(1, math.ceil(pixel_ratio / TRAINING_COST / share)))
