@@ -6,16 +6,23 @@ from pathlib import Path
 
 from benchmarks.measuring import ROOT, Places, write_table
 
-NAMES = ("startup", "accuracy", "inference", "step", "loader", "sweeps", "scale")
+NAMES = ("startup", "suite", "latency", "tiles", "accuracy", "inference", "step", "loader", "sweeps", "scale")
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"some of {', '.join(NAMES)}; all by default")
-parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data", help="a folder with bccd/ and raccoon/")
+parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data", help="the folder of the four datasets")
 parser.add_argument("--gluoncv-python", type=Path, help="the Python of an environment that has GluonCV")
 parser.add_argument("--gluoncv-epochs", type=int, default=30, help="time this many, and scale to its schedule")
+parser.add_argument("--yolo-python", type=Path, help="the Python of an environment that has Ultralytics")
 parser.add_argument("--out", type=Path, default=ROOT / "runs/benchmarks")
 arguments = parser.parse_args()
-places = Places(arguments.data.absolute(), arguments.out.absolute(), arguments.gluoncv_python, arguments.gluoncv_epochs)
+places = Places(
+    arguments.data.absolute(),
+    arguments.out.absolute(),
+    arguments.gluoncv_python,
+    arguments.gluoncv_epochs,
+    arguments.yolo_python,
+)
 places.out.mkdir(parents=True, exist_ok=True)
 
 for name in arguments.names or NAMES:

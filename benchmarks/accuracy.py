@@ -1,4 +1,4 @@
-"""The default recipe's last-epoch mAP on the test splits, and its time against GluonCV's."""
+"""The classic recipe's last-epoch mAP on the test splits, and its time against GluonCV's."""
 
 import itertools
 import json
@@ -13,7 +13,7 @@ GLUONCV_MAP, GLUONCV_EPOCH = 0.638, 26  # where its curve levels off; the epoch 
 
 def trained(places, name, *words):
     folder = places.out / name
-    run(*SSDC, "train", *words, f"out={folder}", "overwrite=true")
+    run(*SSDC, "train", "recipe=classic", *words, f"out={folder}", "overwrite=true")
     return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
 
 

@@ -20,9 +20,9 @@ def milliseconds(model, *arguments):
 def measure(places):
     model, image = places.out / "bccd-mxnet-1/last.safetensors", next((places.data / "bccd/JPEGImages").iterdir())
     if not model.exists():
-        run(*SSDC, "train", *places.bccd, "seed=1", f"out={model.parent}")
+        run(*SSDC, "train", "recipe=classic", *places.bccd, "seed=1", f"out={model.parent}")
     exported = api.export(model, int8=True)
-    yield Row("Default BCCD model: mAP in float, then int8", f"{exported.map_before:.3f}, {exported.map_after:.3f}")
+    yield Row("Classic BCCD model: mAP in float, then int8", f"{exported.map_before:.3f}, {exported.map_after:.3f}")
     ways = {
         "int8 on OpenVINO": [exported.files[0], "backend=openvino"],
         "int8 on ONNX Runtime": [exported.files[0], "backend=onnxruntime"],
@@ -35,7 +35,7 @@ def measure(places):
         contenders["peer"] = lambda: run(places.gluoncv_python, script, "infer").json()["ms"]
     times = in_turns(contenders, 2)
     for name in ways:
-        what = f"Default BCCD model, {name}"
+        what = f"Classic BCCD model, {name}"
         yield (
             compared(f"{what}, against GluonCV", times[name], times["peer"], "ms")
             if "peer" in times

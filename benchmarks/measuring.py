@@ -21,14 +21,23 @@ THREADS = host.cores()
 
 @dataclass(frozen=True)
 class Places:
-    data: Path  # holds bccd/ and raccoon/
+    data: Path  # holds aquarium/, safety/, bccd/ and raccoon/
     out: Path
     gluoncv_python: Path | None
     gluoncv_epochs: int
+    yolo_python: Path | None
 
     @property
     def bccd(self):
         return [f"dataset.root={self.data / 'bccd'}", "dataset.train=trainval", "dataset.val=test"]
+
+    def train(self, name, *words):
+        """The last model of a run, and what the run cost. Benchmarks share runs, so a finished one is not repeated."""
+        folder, cost = self.out / name, self.out / f"{name}.json"
+        if not cost.exists():
+            ran = run(*SSDC, "train", *words, f"out={folder}", "overwrite=true")
+            cost.write_text(json.dumps({"seconds": ran.seconds, "cpu": ran.cpu_seconds}))
+        return folder / "last.safetensors", json.loads(cost.read_text())
 
 
 class Row(NamedTuple):
@@ -42,6 +51,7 @@ class Ran(NamedTuple):
     seconds: float
     peak_mb: float
     output: str
+    cpu_seconds: float
 
     def json(self):
         return json.loads(self.output.splitlines()[-1])
@@ -60,7 +70,7 @@ def run(*command):
         errors.seek(0)
         if process.returncode:
             raise RuntimeError(f"{command} failed:\n{errors.read()[-3000:]}")
-    return Ran(seconds, usage.ru_maxrss / 1024, output)
+    return Ran(seconds, usage.ru_maxrss / 1024, output, usage.ru_utime + usage.ru_stime)
 
 
 def module(name, *arguments):
