@@ -23,7 +23,6 @@ FROM_NOTHING = {"adamw": Rates(0.004, 1), "sgd": Rates(0.01, 1), "muon": Rates(0
 FROM_WEIGHTS = {"adamw": Rates(0.0015, 0.2), "sgd": Rates(0.002, 1), "muon": Rates(0.003, 0.3)}
 LEAST_ZOOM, MOST_ZOOM = 0.2, 0.45
 SMALLEST_ALPHABET = 10
-VARIFOCAL_THRESHOLD = 0.4
 FEWEST_DETECTIONS_KEPT = 200
 
 
@@ -33,12 +32,10 @@ def plan_rates(plan: Plan, from_weights: bool) -> None:
     plan.choose("train.backbone_lr_mult", rates.backbone)
 
 
-def plan_detection(plan: Plan, dataset: Dataset) -> None:
+def plan_caps(plan: Plan, dataset: Dataset) -> None:
     most = max(FEWEST_DETECTIONS_KEPT, 2 * max(len(record.labels) for record in dataset.splits["train"].records))
     plan.choose("detect.top_k", 10 * most)
     plan.choose("detect.keep_top_k", most)
-    if "val" not in dataset.splits and plan.settings.loss.conf_loss_type == "VARIFOCAL":
-        plan.choose("detect.threshold", VARIFOCAL_THRESHOLD, "a usual one, since nothing is held out to find the best")
 
 
 def plan_augmentation(plan: Plan, dataset: Dataset) -> None:

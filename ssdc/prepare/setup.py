@@ -16,7 +16,7 @@ from ssdc.model.file import Model
 from ssdc.passes.pipeline import Compiled, compile_network
 from ssdc.prepare.anchors import fit_network
 from ssdc.prepare.carrying import adopt_anchors, keeps_backbone
-from ssdc.prepare.defaults import plan_augmentation, plan_detection, plan_rates
+from ssdc.prepare.defaults import plan_augmentation, plan_caps, plan_rates
 from ssdc.prepare.framing import plan_framing
 from ssdc.prepare.length import plan_length
 from ssdc.prepare.plan import Plan
@@ -45,7 +45,7 @@ def make_plan(settings: Settings, dataset: Dataset, devices: int = 1) -> Plan:
     plan_augmentation(plan, dataset)
     plan_length(plan, survey, from_weights, devices)
     plan_rates(plan, from_weights)
-    plan_detection(plan, dataset)
+    plan_caps(plan, dataset)
     return plan
 
 
