@@ -55,6 +55,9 @@ class Cutter:
         self._tile_size = Size(*detect.tile_size) if detect.tile_size else settings.size
         self._overlap = USUAL_OVERLAP if detect.tile_overlap is None else detect.tile_overlap
 
+    def count_inputs(self, size: Size, in_tiles: bool) -> int:
+        return sum(1 for _ in lay_tiles(size, self._tile_size, self._overlap)) if in_tiles else 1
+
     def cut(self, image: MeasuredImage, in_tiles: bool) -> Iterator[Cutting]:
         if not in_tiles:
             yield Cutting(partial(self.transform.for_testing, *image), None, is_last=True)

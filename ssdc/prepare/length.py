@@ -3,8 +3,7 @@
 import math
 from typing import NamedTuple
 
-from ssdc.config.settings import Settled, Train
-from ssdc.data.records import Dataset
+from ssdc.config.settings import Train
 from ssdc.diagnostics import count
 from ssdc.prepare.input_size import scale_to_input
 from ssdc.prepare.plan import Plan
@@ -42,14 +41,6 @@ def plan_length(plan: Plan, survey: Survey, from_weights: bool, devices: int) ->
         _plan_windows(plan, survey, window, devices)
     else:
         _plan_whole_images(plan, survey, FROM_WEIGHTS if from_weights else FROM_NOTHING, devices)
-
-
-def guess_evaluation_steps(settings: Settled, dataset: Dataset) -> float:
-    """How many steps of training cost as much as one evaluation."""
-    records = dataset.splits["val"].records if "val" in dataset.splits else []
-    pixels = sum(scale_to_input(record.shape, settings).area for record in records)
-    step_pixels = settings.train.batch_size * (settings.augment.window_size or settings.size).area
-    return pixels / (TRAINING_COST * step_pixels)
 
 
 def _plan_whole_images(plan: Plan, survey: Survey, needs: Needs, devices: int) -> None:

@@ -22,9 +22,9 @@ from ssdc.ir.graph import Graph, Weights
 from ssdc.loss.multibox import MultiboxLoss, Terms
 from ssdc.model.detector import Detector
 from ssdc.model.file import Model, Progress
+from ssdc.model.inputs import Cutter
 from ssdc.passes.optimize import for_training
 from ssdc.passes.pipeline import compile_network
-from ssdc.prepare.length import guess_evaluation_steps
 from ssdc.train import folder as run_folder
 from ssdc.train.freezing import find_live_statistics, what_learns
 from ssdc.train.pace import Pace, TimedPace
@@ -34,6 +34,7 @@ from ssdc.train.team import Team
 
 log = logging.getLogger(__name__)
 SECONDS_BETWEEN_READINGS = 0.25  # reading a loss makes the host wait for a GPU
+STEP_COST = 2.2  # in forward passes, with a frozen stem; too low a guess only ends a timed run a little early
 LATEST = ".latest"  # ends the stored name of a weight itself, where the model holds its average
 
 
@@ -73,6 +74,7 @@ class Trainer:
         self._loader = Loader(dataset, settings, train.batch_size)
         self._pace = Pace(train, self._loader.steps)
         graph = _compile_for_training(model)
+        self._step_macs = STEP_COST * train.batch_size * graph.macs()
         self._loss = MultiboxLoss.of(graph, settings.loss)
 
         state = dict(done.optimizer_state)
@@ -98,7 +100,7 @@ class Trainer:
     def run(self, folder: Path, started: float) -> None:
         before = self.history[-1]["seconds"] if self.history else 0
         if self._train.minutes:
-            guess = guess_evaluation_steps(Settled.of(self.model.settings), self._dataset)
+            guess = self._guess_evaluation_steps()
             self._pace = TimedPace(self._train, self._loader.steps, self._team, started - before, guess)
         is_over = self._pace.is_over(len(self.history))
         while not is_over and not self._has_stalled():
@@ -149,6 +151,13 @@ class Trainer:
         shares = team.gather(run_on(Detector.of(model, self._chosen), own, self._loader.cache.decode))
         found = [shares[index % team.size][index // team.size] for index in range(len(records))]
         return score(self._dataset, found, model.settings.eval)
+
+    def _guess_evaluation_steps(self) -> float:
+        """How many steps cost as much as one evaluation."""
+        settings, split = self.model.settings, self._dataset.splits.get("val")
+        cutter, in_tiles = Cutter(settings), bool(settings.detect.tiles)
+        inputs = sum(cutter.count_inputs(record.shape, in_tiles) for record in split.records) if split else 0
+        return inputs * self.model.graph.macs() / self._step_macs
 
     def _take_snapshot(self) -> tuple[Model, Weights]:
         """The model as it is now, and what else is needed to go on from it."""

@@ -9,7 +9,7 @@ from ssdc.config.settings import SettledTrain
 from ssdc.train.team import Team
 
 STEPS_BETWEEN_ESTIMATES = 5
-SECONDS_TO_WRAP_UP = 2  # for the last files and the plots
+SECONDS_TO_WRAP_UP = 3  # for the last files and the plots
 SMALLEST_LAST_EPOCH = 0.03  # of the time; by then the rate is too low for more steps to matter
 
 
