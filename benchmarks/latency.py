@@ -1,4 +1,4 @@
-"""One image in OpenVINO: the aquarium models in int8, suppression included, against YOLO11n at 640 without it."""
+"""One image in OpenVINO: the aquarium models, suppression included, against YOLO11n at 640 without it."""
 
 import statistics
 import time
@@ -40,14 +40,16 @@ def write_yolo(places, classes):
 
 
 def measure(places):
-    ours = {}
-    for network, name in (("resnet18_fpn", "aquarium-mxnet"), ("mobilenet_v3", "aquarium-mobilenet_v3")):
-        model, _ = places.train(name, f"dataset.root={places.data / 'aquarium'}", f"network={network}")
-        detector = api.load(model)
-        for precision in ("float", "int8"):
-            exported = api.export(model, "overwrite=true", int8=precision == "int8")
-            ours[f"`{network}` in {precision}"] = timer(exported.files[0], detector.settings.size)
-        yield Row(f"`{network}`: mAP50 in float, then int8", f"{exported.map_before:.3f}, {exported.map_after:.3f}")
+    ours, data = {}, f"dataset.root={places.data / 'aquarium'}"
+    models = {
+        "resnet18_fpn": places.train("aquarium-mxnet", data)[0],
+        "mobilenet_v3": places.train("aquarium-mobilenet_v3", data, "network=mobilenet_v3")[0],
+    }
+    # MobileNet v3 loses too much in int8, so `export` refuses it.
+    for network, precision in (("resnet18_fpn", "int8"), ("resnet18_fpn", "float"), ("mobilenet_v3", "float")):
+        exported = api.export(models[network], "overwrite=true", int8=precision == "int8")
+        detector = api.load(exported.files[0])
+        ours[f"`{network}` in {precision}"] = timer(exported.files[0], detector.settings.size)
     paths = write_yolo(places, len(detector.classes)) if places.yolo_python else {}
     peers = {f"YOLO11n in {precision}": timer(path, (YOLO_SIDE, YOLO_SIDE)) for precision, path in paths.items()}
     times = in_turns(ours | peers, 5)
