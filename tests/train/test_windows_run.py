@@ -37,7 +37,7 @@ def narrow_network(in_a_scratch_folder):
 @pytest.mark.parametrize("name", BACKENDS)
 def test_a_network_that_trains_on_windows_finds_objects_larger_than_them(name):
     run = api.train(
-        *WORDS, "dataset.train_images=200", "train.iterations=200", "train.eval_every=99", f"backend={name}"
+        *WORDS, "dataset.train_images=200", "train.iterations=450", "train.eval_every=99", f"backend={name}"
     )
     evaluation = api.evaluate(run.best)
     assert api.load(run.best).settings.network.octaves == 2
