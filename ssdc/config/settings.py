@@ -108,6 +108,11 @@ class Detect:
     force_suppress: bool = False
     clip: bool = True
 
+    @property
+    def tile(self) -> Size | None:
+        """The size of a tile, if images are cut into them."""
+        return Size(*self.tile_size) if self.tiles and self.tile_size else None
+
 
 # The keys of `Detect` that ssdc applies around a network, and that no symbol or exported graph has built in.
 AROUND_THE_NETWORK = ("threshold", "tiles", "tile_size", "tile_overlap")

@@ -17,7 +17,7 @@ from ssdc.data.augment import mosaic
 from ssdc.data.augment.transform import Transform
 from ssdc.data.prefetch import prefetch
 from ssdc.data.records import Dataset, Picture, Record
-from ssdc.data.sampling import IMAGES_IN_A_POOL, Sampler
+from ssdc.data.sampling import IMAGES_IN_A_POOL, ImageSampler
 
 Prepared = TypeVar("Prepared")
 
@@ -55,7 +55,7 @@ class Loader:
         self._dataset, self._settings, self._batch_size = dataset, settings, batch_size
         self._records = dataset.splits["train"].records
         window = settings.augment.window if settings.augment.window_size else None
-        self._sampler = Sampler(dataset, window)
+        self._sampler = ImageSampler(dataset, window)
         self._transform = Transform(settings, self._sampler.class_weights)
         self.cache = ImageCache(settings.train.cache_mb, self._sampler.pools)
         self.steps = math.ceil(self._sampler.samples / batch_size)

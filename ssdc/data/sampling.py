@@ -1,7 +1,5 @@
 """Which images an epoch shows, how often, and in what order."""
 
-import math
-
 import numpy as np
 
 from ssdc.config.augment import Window
@@ -13,14 +11,14 @@ IMAGES_IN_A_POOL = 8
 WINDOWS_WORTH_POOLING = 32
 
 
-class Sampler:
+class ImageSampler:
     """Without windows, an epoch shows each image once. With them, it favours images of many or rare objects."""
 
     def __init__(self, dataset: Dataset, window: Window | None) -> None:
         records = dataset.splits["train"].records
         per_image = window.per_image if window and window.per_image else 1
         self._images, self.samples = len(records), per_image * len(records)
-        pixels = sum(math.prod(record.shape) for record in records)
+        pixels = sum(record.shape.area for record in records)
         self.pools = per_image >= WINDOWS_WORTH_POOLING and pixels > PIXELS_THAT_MIX_FREELY
         self.class_weights = np.ones(len(dataset.classes))
         self._shares = None

@@ -7,7 +7,7 @@ from ssdc.config.network import NetworkFile, Table
 from ssdc.diagnostics import SsdcError
 from ssdc.ir.build import add_layers, add_node, find_ends, name_clash
 from ssdc.ir.expand import Expansion, Layer
-from ssdc.ir.graph import LOGITS, OFFSETS, Graph, Level, Node, Parameter
+from ssdc.ir.graph import LOGITS, OFFSETS, Graph, Level, Node
 from ssdc.ir.ops import BatchNorm, Conv, L2Norm, Op, Relu, Rows
 from ssdc.passes.structure import sort
 
@@ -59,10 +59,11 @@ def check_heads(graph: Graph) -> Graph:
                     f"network.head.{role}",
                     help=f"end it with filters: <{role}>, and keep the map's size with a stride of 1 and padding",
                 )
-    first_uses: dict[str, Parameter] = {}
-    for node in (node for node in graph if node.part == "head"):
+    in_heads = [node for node in graph if node.part == "head"]
+    first_uses = graph.parameters(in_heads)
+    for node in in_heads:
         for parameter in graph.parameters_of(node).values():
-            first = first_uses.setdefault(parameter.name, parameter)
+            first = first_uses[parameter.name]
             if first.shape != parameter.shape:
                 raise SsdcError(
                     "head",

@@ -25,6 +25,8 @@ from ssdc.size import Size
 DEFAULT_CLASSES = 20
 
 Pass = Callable[[Graph], Graph]
+# From the graph as it is written to the layers that the heads will need, with their shapes.
+TO_SHAPED_TAPS: list[Pass] = [drop_idle_taps, drop_optional_paths, drop_unused, infer_shapes]
 
 
 @dataclass(frozen=True)
@@ -39,10 +41,7 @@ def compile_network(settings: Settings, check: bool = True) -> Compiled:
     widths = dict(zip((OFFSETS, LOGITS), settings.loss.head_widths(classes), strict=True))
     network, whole = read_network(settings.network, settings.size)
     passes: list[Pass] = [
-        drop_idle_taps,
-        drop_optional_paths,
-        drop_unused,
-        infer_shapes,
+        *TO_SHAPED_TAPS,
         sort_levels,
         partial(place_anchors, network=network),
         partial(attach_heads, network=network, widths=widths),
@@ -75,8 +74,7 @@ def taps_on_offer(settings: Settings) -> Graph:
     network, whole = read_network(settings.network, settings.size)
     if network.fit_anchors:
         return every_tap(settings)
-    passes: list[Pass] = [drop_idle_taps, drop_optional_paths, drop_unused, infer_shapes, sort_levels]
-    return _run_with_remedies(passes, whole, settings.network)
+    return _run_with_remedies([*TO_SHAPED_TAPS, sort_levels], whole, settings.network)
 
 
 def every_tap(settings: Settings) -> Graph:
@@ -140,7 +138,7 @@ def _find_smallest_size(network: NetworkFile, size: Size) -> Size | None:
     def works(side: int) -> bool:
         try:
             _, whole = read_network(network, grow(side))
-            _run([drop_idle_taps, drop_optional_paths, drop_unused, infer_shapes], whole)
+            _run(TO_SHAPED_TAPS, whole)
         except SsdcError:
             return False
         return True

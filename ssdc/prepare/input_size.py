@@ -42,9 +42,9 @@ def choose_overlap(plan: Plan, survey: Survey) -> None:
 
 def scale_to_input(image: Size, settings: Settings) -> Size:
     """The size of a whole image at the scale that the network sees it at."""
-    if not (settings.detect.tiles and settings.detect.tile_size):
-        return settings.size
-    size, tile = settings.size, Size(*settings.detect.tile_size)
+    size, tile = settings.size, settings.detect.tile
+    if not tile:
+        return size
     return Size(image.height * size.height // tile.height, image.width * size.width // tile.width)
 
 

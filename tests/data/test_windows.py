@@ -9,7 +9,7 @@ from ssdc.config.augment import Window
 from ssdc.data import images
 from ssdc.data.augment.transform import Transform
 from ssdc.data.records import Dataset, Label, Picture, Record, Split
-from ssdc.data.sampling import IMAGES_IN_A_POOL, Sampler
+from ssdc.data.sampling import IMAGES_IN_A_POOL, ImageSampler
 from ssdc.size import Size
 
 IMAGE = Size(600, 800)
@@ -80,7 +80,7 @@ def dataset_of(names_by_image, size=IMAGE):
 
 def test_an_epoch_favours_rare_classes_and_leaves_no_image_out():
     data = dataset_of([["common"]] * 16 + [["rare"], []])
-    draws = np.bincount(Sampler(data, Window(per_image=20)).draw(np.random.default_rng(0)))
+    draws = np.bincount(ImageSampler(data, Window(per_image=20)).draw(np.random.default_rng(0)))
     assert draws.sum() == 18 * 20
     assert draws[16] == pytest.approx(2 * draws[0], abs=2)  # the root of the root of 16
     assert draws[17] >= draws[0] - 1
@@ -88,5 +88,5 @@ def test_an_epoch_favours_rare_classes_and_leaves_no_image_out():
 
 def test_huge_images_give_all_their_windows_a_few_at_a_time():
     data = dataset_of([["common"]] * 40, Size(6000, 6000))
-    pools = Sampler(data, Window(per_image=50)).draw(np.random.default_rng(0)).reshape(-1, 50 * IMAGES_IN_A_POOL)
+    pools = ImageSampler(data, Window(per_image=50)).draw(np.random.default_rng(0)).reshape(-1, 50 * IMAGES_IN_A_POOL)
     assert [len(set(pool)) for pool in pools] == [IMAGES_IN_A_POOL] * 5

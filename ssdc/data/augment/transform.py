@@ -28,7 +28,7 @@ class Transform:
         """A window picks an object by the weight of its class."""
         self._augment, self._size, self._class_weights = settings.augment, settings.size, class_weights
         self._octaves = settings.network.octaves or 1
-        self._tile = Size(*settings.detect.tile_size) if settings.detect.tiles and settings.detect.tile_size else None
+        self._tile = settings.detect.tile
         mean = [255 * value for value in settings.input.mean]
         self._mean_pixel = tuple(mean[::-1] if settings.input.order == "BGR" else mean)
         self._plain_view = lru_cache(maxsize=256)(partial(plain_view, settings=self._augment, size=self._size))
