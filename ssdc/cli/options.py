@@ -2,13 +2,19 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 from typer.core import TyperCommand
 
 from ssdc.config.overrides import KEY
 from ssdc.diagnostics import SsdcError
+
+STYLE: dict[str, Any] = {
+    "no_args_is_help": True,
+    "rich_markup_mode": None,
+    "context_settings": {"help_option_names": ["-h", "--help"]},
+}
 
 
 class Command(TyperCommand):
@@ -29,6 +35,7 @@ Json = Annotated[bool, Option("--json", help="Print one JSON value and nothing e
 Tiles = Annotated[
     bool | None, Option("--tiles/--no-tiles", help="Cut large images into tiles at the scale of the training images.")
 ]
+ResultFormat = Annotated[Literal["coco", "voc", "ilsvrc"], Option(help="The format of saved detections.")]
 Multirun = Annotated[bool, Option("-m", "--multirun", help="Sweep over KEY=A,B values.")]
 ConfigDir = Annotated[
     Path | None,

@@ -1,0 +1,61 @@
+"""Run models."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ssdc.config.load import Request
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+
+    from ssdc.detect.job import Result
+    from ssdc.evaluate.results import ResultFormat
+    from ssdc.model.detector import Detector
+
+from ssdc.api.requests import File, as_override, names_dataset
+
+
+def load(model: File, *overrides: str) -> Detector:
+    """Open a `.safetensors` or `.onnx` model, to call on a path or an RGB array."""
+    from ssdc.model.opening import open_detector
+
+    return open_detector(Path(model), Request(overrides))
+
+
+def detect(
+    model: File,
+    inputs: Sequence[File],
+    *overrides: str,
+    threshold: float | None = None,
+    draw: File | None = None,
+    save: File | None = None,
+    format: ResultFormat = "coco",
+    tiles: bool | None = None,
+) -> Iterator[Result]:
+    """Yield the detections in each image or video frame of some files and folders."""
+    from ssdc.detect import job, saving
+
+    detector = load(model, *overrides, *as_override(tiles))
+    if threshold is None:
+        stated = "detect.confidence_threshold" in Request(overrides).given
+        threshold = detector.settings.detect.confidence_threshold if stated else detector.threshold
+    results = job.detect(detector, [Path(path) for path in inputs], threshold, Path(draw) if draw else None)
+    names_truth = names_dataset(Request(overrides))
+    return saving.save(results, detector, Path(save), format, names_truth) if save else results
+
+
+def bench(model: File, *overrides: str, batch_size: int = 1, image: File | None = None) -> dict[str, Any]:
+    """Median milliseconds a batch for each stage, after warm-up."""
+    from ssdc import host
+    from ssdc.detect import bench
+
+    detector = load(model, *overrides)
+    times = bench.bench(detector, batch_size, Path(image) if image else None)
+    return {
+        **times,
+        "batch_size": batch_size,
+        "threads": host.thread_count(detector.settings.threads),
+        "backend": detector.runtime,
+    }

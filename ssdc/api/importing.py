@@ -1,0 +1,28 @@
+"""Bring in other tools' models."""
+
+from __future__ import annotations
+
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ssdc.config.load import Request
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from ssdc.importers.job import Imported
+
+from ssdc.api.requests import File
+
+
+def import_model(
+    symbol: File, params: File | None = None, *overrides: str, classes: Sequence[str] | File | None = None
+) -> Imported:
+    """Import an mxnet-ssd symbol. It needs `data_shape=`. `classes` is a list of names, or a file of them."""
+    from ssdc.data import names
+    from ssdc.importers import job
+
+    if isinstance(classes, str | PathLike):
+        classes = [name for _, name in sorted(names.read(Path(classes)).items())]
+    return job.import_model(Path(symbol), Path(params) if params else None, Request(overrides), list(classes or ()))

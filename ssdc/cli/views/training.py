@@ -1,0 +1,15 @@
+"""The results of `train`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ssdc.cli.terminal import say
+
+if TYPE_CHECKING:
+    from ssdc.train.job import Run
+
+
+def run(result: Run) -> None:
+    score = "" if result.map is None else f" (mAP {result.map:.3f})"
+    say(f"Best model{score}: {result.best}", "bold")
