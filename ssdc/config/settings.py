@@ -74,6 +74,7 @@ class Train:
 
     eval_every: Count | None = None
     patience: Count | None = None
+    tensorboard: bool = False
     workers: Natural | None = None
     cache_mb: Natural = 2048
     stall_seconds: Positive = 120
