@@ -22,6 +22,13 @@ class Device(NamedTuple):
     number: int
 
 
+class Stem(NamedTuple):
+    """The frozen start of a graph, whose values a backend is given and need not compute."""
+
+    outputs: tuple[str, ...]
+    predict: Predictor
+
+
 @dataclass(frozen=True)
 class Course:
     """All that a backend needs in order to train."""
@@ -37,6 +44,7 @@ class Course:
     slice_size: int  # images in one call of `backpropagate`
     most_objects: int
     total_steps: int
+    stem: Stem | None = None
 
     def state_names(self, parameter: str) -> list[str]:
         return [f"{parameter}.{slot}" for slot in STATE_SLOTS[self.trained[parameter].method]]
@@ -63,7 +71,7 @@ class Backend(Protocol):
 
     def gpu_count(self) -> int: ...
 
-    def predictor(self, graph: Graph, weights: Weights, device: Device) -> Predictor: ...
+    def predictor(self, graph: Graph, weights: Weights, device: Device, stem: Stem | None = None) -> Predictor: ...
 
     def learner(self, course: Course) -> Learner: ...
 

@@ -33,7 +33,7 @@ def rule_for(parameter: Parameter, settings: Train) -> Rule:
     if parameter.kind is Kind.BIAS:
         rate *= settings.backbone_bias_lr_mult if in_backbone else settings.bias_lr_mult
     decays = {Kind.WEIGHT: 1, Kind.GAIN: settings.gamma_wd_mult, Kind.SCALE: settings.scale_wd_mult}
-    method = settings.optimizer
+    method = (in_backbone and settings.backbone_optimizer) or settings.optimizer
     if method == "muon" and not _is_hidden_matrix(parameter):
         method = "adamw"
     return Rule(method, rate, decays.get(parameter.kind, 0))

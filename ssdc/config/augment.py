@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from ssdc.config.network import Side, Sides
-from ssdc.config.schema import NON_EMPTY, Count, NonNegative, Positive, Range, Share
+from ssdc.config.schema import NON_EMPTY, Count, Natural, NonNegative, Positive, Range, Share
 from ssdc.diagnostics import SsdcError
 from ssdc.size import Size
 
@@ -142,6 +142,7 @@ class Augment:
     crop_w: Side | None = None
     mirror: Literal[False, True, "auto"] = False  # auto: unless the classes are ones that a mirror confuses
     mosaic: Mosaic | None = None
+    views: Natural | None = None  # show each image in only this many ways, so that frozen layers run once; 0: no limit
 
     def __post_init__(self) -> None:
         _check_order(self.distort, "augment.distort", "contrast_lower", "contrast_upper")

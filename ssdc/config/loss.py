@@ -98,6 +98,11 @@ class Loss:
         return SCORE_KINDS[self.conf_loss_type].activation
 
     @property
+    def needs_the_host(self) -> bool:
+        """Two of Caffe's options go through the predictions one by one, which a GPU cannot."""
+        return not self.use_prior_for_matching or self.nms_param is not None
+
+    @property
     def has_background(self) -> bool:
         if self.background_label_id is None:
             return SCORE_KINDS[self.conf_loss_type].backgrounds[0] == 0

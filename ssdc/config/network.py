@@ -10,6 +10,7 @@ Side = Annotated[int, Range(1, limits.INPUT_SIDE)]
 Sides = tuple[Side, Side]  # height, width
 Channels = Annotated[int, Range(1, limits.CHANNELS)]
 Lengths = Annotated[tuple[Positive, ...], NON_EMPTY]
+Optimizer = Literal["adamw", "sgd", "muon"]
 Table = dict[str, dict[str, Any]]
 ANCHOR_FORMS = ("sizes", "min_size", "boxes", "span")
 
@@ -24,10 +25,20 @@ class Input:
 
 
 @dataclass(frozen=True)
+class Tuning:
+    """How the weights like to be trained, where that is not as usual. It fills in `train.backbone_...`."""
+
+    optimizer: Optimizer | None = None
+    lr_mult: Positive | None = None
+    input_lr_mult: Positive | None = None
+
+
+@dataclass(frozen=True)
 class Pretrained:
     source: str  # a model id on the hub, or a .safetensors file
     rules: dict[str, Any] = field(default_factory=dict)  # with none, their layers have our names
     input: Input = Input()
+    tuning: Tuning | None = None
 
 
 @dataclass(frozen=True)
@@ -64,6 +75,7 @@ class Tap:
 class NetworkFile:
     name: str = "network"
     data_shape: Sides | None = None  # unset: from the data if the network is anchor-free, else 300
+    side_step: Side = 32  # a size from the data has sides that are multiples of this
     tested_sizes: tuple[Side, ...] | None = None
     legacy: str | None = None  # the preset to use instead
     fit_anchors: bool = False

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from ssdc.config import limits
 from ssdc.config.augment import Augment
 from ssdc.config.loss import Loss
-from ssdc.config.network import Input, NetworkFile, Sides
+from ssdc.config.network import Input, NetworkFile, Optimizer, Sides
 from ssdc.config.schema import NON_EMPTY, Count, Natural, NonNegative, Positive, Range, Share, plain, typed
 from ssdc.diagnostics import SsdcError
 from ssdc.size import Size
@@ -51,7 +51,7 @@ class Train:
     batch_size: Count | None = None  # unset: from the size of the data
     accumulate: Count = 1
 
-    optimizer: Literal["adamw", "sgd", "muon"] = "adamw"
+    optimizer: Optimizer = "adamw"
     lr: Positive | None = None  # unset: by whether training starts from weights
     momentum: Annotated[float, Range(0, 0.9999)] = 0.9
     weight_decay: NonNegative = 0
@@ -62,6 +62,8 @@ class Train:
     gamma: Share = 0.1
 
     backbone_lr_mult: NonNegative | None = None  # unset: likewise
+    backbone_input_lr_mult: Positive | None = None  # of its first layer, as a share of its last one's
+    backbone_optimizer: Optimizer | None = None
     backbone_bias_lr_mult: NonNegative = 1
     bias_lr_mult: NonNegative = 1
     gamma_wd_mult: NonNegative = 0
@@ -69,7 +71,7 @@ class Train:
     initializer: Literal["he", "fan_in", "fan_average"] = "he"
 
     freeze: str | None = None
-    freeze_stem: bool = False
+    freeze_stem: Literal[False, True, "auto"] = False  # auto: on a CPU
     freeze_statistics: bool = False
 
     eval_every: Count | None = None
@@ -77,6 +79,7 @@ class Train:
     tensorboard: bool = False
     workers: Natural | None = None
     cache_mb: Natural = 2048
+    features_mb: Natural = 16384
     stall_seconds: Positive = 120
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     compile: bool | None = None
@@ -155,6 +158,10 @@ class Settings:
     @property
     def size(self) -> Size:
         return Size(*(self.data_shape or self.network.data_shape or USUAL_SIZE))
+
+    @property
+    def on_gpu(self) -> bool:
+        return not self.device[0].lower().startswith("cpu")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -75,15 +75,18 @@ class Loader:
         places = np.arange(self.steps * self._batch_size).reshape(self.steps * settings.accumulate, processes, -1)
 
         def load(slots: np.ndarray) -> Batch[Prepared]:
-            records = [self._records[index] for index in order[slots % len(order)]]
-            pixels, objects = zip(*map(partial(self._sample, epoch), records, slots.tolist()), strict=True)
+            indices = order[slots % len(order)].tolist()
+            records = [self._records[index] for index in indices]
+            pixels, objects = zip(*map(partial(self._sample, epoch), indices, slots.tolist()), strict=True)
             return Batch(np.stack(pixels), list(objects), records, prepare(list(objects)))
 
         workers = worker_count(self._settings)
         return prefetch(load, places[:, process], workers, workers + 1, settings.stall_seconds)
 
-    def _sample(self, epoch: int, record: Record, slot: int) -> tuple[np.ndarray, Objects]:
-        rng = np.random.default_rng([self._settings.seed, epoch, slot, 1])
+    def _sample(self, epoch: int, index: int, slot: int) -> tuple[np.ndarray, Objects]:
+        record, rng = self._records[index], np.random.default_rng([self._settings.seed, epoch, slot, 1])
+        if views := self._settings.augment.views:
+            rng = np.random.default_rng([self._settings.seed, index, rng.integers(views), 2])
         settings = self._settings.augment.mosaic
         if not settings or rng.random() >= settings.prob:
             return self._augment(record, rng)

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from ssdc import progress
 from ssdc.config.network import Pretrained
-from ssdc.config.schema import Count, typed
+from ssdc.config.schema import Count, Natural, typed
 from ssdc.diagnostics import SsdcError, first_line, nearest
 from ssdc.ir import placeholders
 from ssdc.ir.graph import Parameter, Weights
@@ -24,6 +25,8 @@ SOURCE_KEY = "network.pretrained.source"
 @dataclass(frozen=True)
 class Rule:
     from_: str
+    tensor: str | None = None  # its name in that module, unless it is PyTorch's usual one
+    skip: tuple[Natural, ...] = ()  # along each axis
     every: tuple[Count, ...] = ()
 
 
@@ -79,12 +82,13 @@ def _tensor(parameter: Parameter, rules: dict[str, Rule], file: Any, source: str
             break
     else:
         raise error(f"no pretrained rule covers the layer `{parameter.node.name}`")
-    name, names = f"{module}.{parameter.slot.torch_name}", file.keys()
+    name, names = f"{module}.{rule.tensor or parameter.slot.torch_name}", file.keys()
     if name not in names:
         close = ", ".join(nearest(name, names))
         raise error(f"{source} has no `{name}` for `{parameter.name}`", f"it has {close}" if close else "")
     whole = file.get_tensor(name)
-    tensor = whole[tuple(slice(None, None, step) for step in rule.every[: whole.ndim])]
-    if tensor.shape != parameter.shape:
+    tensor = whole[tuple(slice(start, None, step) for start, step in zip_longest(rule.skip, rule.every))[: whole.ndim]]
+    # Axes of length 1 do not count, so a linear layer fills a 1x1 convolution.
+    if tensor.squeeze().shape != tuple(length for length in parameter.shape if length > 1):
         raise error(f"`{parameter.name}` has shape {parameter.shape}, and `{name}` in {source} has {tensor.shape}")
-    return np.array(tensor, np.float32, order="C")
+    return np.array(tensor.reshape(parameter.shape), np.float32, order="C")

@@ -1,11 +1,12 @@
 """Passes over the wiring alone."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from ssdc.config.network import NetworkFile
 from ssdc.diagnostics import SsdcError
 from ssdc.ir.graph import Graph
-from ssdc.ir.ops import Resize
+from ssdc.ir.ops import BatchNorm, Resize
 
 
 def sort(graph: Graph) -> Graph:
@@ -61,6 +62,17 @@ def drop_optional_paths(graph: Graph) -> Graph:
 def drop_unused(graph: Graph) -> Graph:
     used = graph.upstream(graph.outputs)
     return graph if len(used) == len(graph) else graph.with_nodes(node for node in graph if node.name in used)
+
+
+def find_frontier(graph: Graph, trained: Collection[str]) -> tuple[str, ...]:
+    """The last nodes whose values training cannot change."""
+    frozen = set[str]()
+    for node in graph:
+        learns = any(name in trained for name in graph.parameters([node]))
+        learns |= isinstance(node.op, BatchNorm) and not node.op.use_global_stats
+        if not learns and frozen.issuperset(node.inputs) and node.name not in graph.outputs:
+            frozen.add(node.name)
+    return tuple(node.name for node in graph if node.name in frozen and not frozen.issuperset(graph.dag[node.name]))
 
 
 def _without_inputs(graph: Graph, names: set[str]) -> Graph:

@@ -27,6 +27,10 @@ FEWEST_DETECTIONS_KEPT = 200
 
 
 def plan_rates(plan: Plan, from_weights: bool) -> None:
+    pretrained = plan.settings.network.pretrained
+    if pretrained and pretrained.tuning:
+        for name, value in vars(pretrained.tuning).items():
+            plan.choose(f"train.backbone_{name}", value)
     rates = (FROM_WEIGHTS if from_weights else FROM_NOTHING)[plan.settings.train.optimizer]
     plan.choose("train.lr", rates.rate)
     plan.choose("train.backbone_lr_mult", rates.backbone)

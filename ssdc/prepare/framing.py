@@ -10,7 +10,7 @@ from ssdc.data.augment.windows import LARGEST_IN_A_WINDOW
 from ssdc.diagnostics import SsdcError
 from ssdc.ir.graph import Graph
 from ssdc.passes.pipeline import every_tap, taps_on_offer
-from ssdc.prepare.input_size import SIDE_STEP, choose_input, choose_overlap, scale_to_input
+from ssdc.prepare.input_size import choose_input, choose_overlap, scale_to_input
 from ssdc.prepare.plan import Plan
 from ssdc.prepare.survey import LARGE, NEARLY_ALL, SMALL, Survey
 from ssdc.size import Size
@@ -81,7 +81,8 @@ def _choose_window(plan: Plan, survey: Survey, seen: Size) -> None:
             return
         plan.set("augment.window", Window())  # a whole image would be at another scale than its tiles
     largest_anchor = max(_measure_anchors(taps_on_offer(plan.settings)).values(), default=0)
-    side = max(SMALLEST_WINDOW, SIDE_STEP * round(WINDOW_ROOM * largest_anchor / SIDE_STEP))
+    step = plan.settings.network.side_step
+    side = step * round(max(SMALLEST_WINDOW, WINDOW_ROOM * largest_anchor) / step)
     whole = plan.settings.size
     window = Size(min(side, whole.height), min(side, whole.width))
     if window.area > LARGEST_PARTIAL_WINDOW * seen.area:

@@ -13,7 +13,6 @@ CHEAP_SIDE, LARGE_OBJECT_PIXELS = 336, 144  # up to both of these, more pixels s
 LARGEST_WHOLE_SIDE = 1280  # an image that needs a larger input than this is cut into tiles
 TILE_SIDE = 640
 LEAST_OVERLAP, MOST_OVERLAP = 0.15, 0.5
-SIDE_STEP = 32
 
 
 def choose_input(plan: Plan, survey: Survey) -> None:
@@ -29,7 +28,9 @@ def choose_input(plan: Plan, survey: Survey) -> None:
     if not fixed:
         if too_large:
             scale, reason = LARGEST_WHOLE_SIDE / math.sqrt(image.area), "the largest for an image that is not tiled"
-        plan.set("data_shape", tuple(_round_to_step(_scale(image, scale), most=image)), reason)
+        plan.set(
+            "data_shape", tuple(_round_to_step(_scale(image, scale), settings.network.side_step, most=image)), reason
+        )
     plan.choose("detect.tile_size", tuple(image))
 
 
@@ -65,9 +66,8 @@ def _scale(size: Size, factor: float) -> Size:
     return Size(round(size.height * factor), round(size.width * factor))
 
 
-def _round_to_step(size: Size, most: Size) -> Size:
+def _round_to_step(size: Size, step: int, most: Size) -> Size:
     height, width = (
-        SIDE_STEP * max(1, min(round(side / SIDE_STEP), limit // SIDE_STEP))
-        for side, limit in zip(size, most, strict=True)
+        step * max(1, min(round(side / step), limit // step)) for side, limit in zip(size, most, strict=True)
     )
     return Size(height, width)

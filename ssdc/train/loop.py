@@ -12,6 +12,7 @@ import numpy as np
 from ssdc import progress
 from ssdc.backends.choose import Chosen
 from ssdc.backends.protocol import Course, Learner
+from ssdc.coder import Coder
 from ssdc.config.settings import Settled
 from ssdc.data.loader import Loader
 from ssdc.data.records import Dataset, Record
@@ -20,13 +21,14 @@ from ssdc.evaluate.job import run_on
 from ssdc.evaluate.score import Evaluation, score
 from ssdc.ir.graph import Graph, Weights
 from ssdc.loss.multibox import MultiboxLoss, Terms
-from ssdc.model.detector import Detector
+from ssdc.model.detector import Detector, make_finish
 from ssdc.model.file import Model, Progress
 from ssdc.model.inputs import Cutter
-from ssdc.passes.optimize import for_training
+from ssdc.passes.optimize import for_training, freeze_statistics
 from ssdc.passes.pipeline import compile_network
 from ssdc.train import folder as run_folder
-from ssdc.train.freezing import find_live_statistics, what_learns
+from ssdc.train.features import FeatureCache
+from ssdc.train.freezing import check_statistics, find_live_statistics, what_learns
 from ssdc.train.pace import Pace, TimedPace
 from ssdc.train.precision import settle_precision
 from ssdc.train.schedule import rate_at
@@ -82,6 +84,10 @@ class Trainer:
         graph, trained = what_learns(graph, settings)
         graph, weights = for_training(graph, latest, settings.input, trained)
         self._changing = [*trained, *find_live_statistics(graph)]
+        slice_size = train.batch_size // train.accumulate // team.size
+        check_statistics(graph, slice_size // len(team.devices))
+        repeats_on_a_cpu = settings.augment.views and not settings.on_gpu and not settings.loss.native
+        self._features = FeatureCache(settings, self._chosen) if repeats_on_a_cpu else None
         course = Course(
             graph=graph,
             weights=weights,
@@ -91,9 +97,10 @@ class Trainer:
             loss=self._loss,
             settings=settle_precision(settings, chosen.name, team),
             devices=team.devices,
-            slice_size=train.batch_size // train.accumulate // team.size,
+            slice_size=slice_size,
             most_objects=self._loader.most_objects,
             total_steps=self._pace.total_steps,
+            stem=self._features.stem_of(graph, weights, trained) if self._features else None,
         )
         self.learner: Learner = chosen.backend.learner(course)
 
@@ -148,9 +155,19 @@ class Trainer:
     def evaluate(self, model: Model) -> Evaluation:
         records, team = self._dataset.splits["val"].records, self._team
         own = records[team.rank :: team.size]
-        shares = team.gather(run_on(Detector.of(model, self._chosen), own, self._loader.cache.decode))
+        shares = team.gather(run_on(self._make_detector(model), own, self._loader.cache.decode))
         found = [shares[index % team.size][index // team.size] for index in range(len(records))]
         return score(self._dataset, found, model.settings.eval)
+
+    def _make_detector(self, model: Model) -> Detector:
+        if not self._features:
+            return Detector.of(model, self._chosen)
+        settings, graph = model.settings, freeze_statistics(model.graph, [node.name for node in model.graph])
+        graph, weights = for_training(graph, model.weights, settings.input, self._changing)
+        stem = self._features.stem_of(graph, weights, self._changing)
+        predict = self._chosen.backend.predictor(graph, weights, self._chosen.devices[0], stem)
+        finish = make_finish(Coder.of(graph, settings.loss), settings)
+        return Detector(settings, model.classes, self._chosen.name, predict, finish)
 
     def _guess_evaluation_steps(self) -> float:
         """How many steps cost as much as one evaluation."""

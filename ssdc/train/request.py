@@ -12,7 +12,7 @@ from ssdc.model.file import Model
 from ssdc.prepare.carrying import inherit_from
 from ssdc.train.folder import find_resumed
 
-OF_THE_MACHINE = ("accumulate", "workers", "cache_mb", "stall_seconds", "precision", "compile")
+OF_THE_MACHINE = ("accumulate", "workers", "cache_mb", "features_mb", "stall_seconds", "precision", "compile")
 OF_THE_SCHEDULE = ("epochs", "minutes", "patience", "lr", "eval_every")
 FREE_ON_RESUME = (
     "backend",

@@ -95,6 +95,31 @@ class Reference:
     def biased(self, x, name):
         return self.f.conv2d(x, self.tensors[f"{name}.weight"], self.tensors[f"{name}.bias"])
 
+    def dinov2(self, x):
+        """Without the class token, as the preset has it."""
+        f, tensors = self.f, self.tensors
+
+        def linear(x, name):
+            return f.linear(x, tensors[f"{name}.weight"], tensors[f"{name}.bias"])
+
+        def norm(x, name):
+            return f.layer_norm(x, (384,), tensors[f"{name}.weight"], tensors[f"{name}.bias"], 1e-6)
+
+        patches = [tensors[f"embeddings.patch_embeddings.projection.{part}"] for part in ("weight", "bias")]
+        x = f.conv2d(x, *patches, stride=14)
+        shape, table = x.shape, tensors["embeddings.position_embeddings"][:, 1:].mT.reshape(1, 384, 37, 37)
+        x = (x + f.interpolate(table, shape[2:], mode="bicubic")).flatten(2).mT
+        for layer in (f"encoder.layer.{index}" for index in range(12)):
+            query, key, value = (
+                linear(norm(x, f"{layer}.norm1"), f"{layer}.attention.attention.{role}").view(-1, 6, 64).transpose(0, 1)
+                for role in ("query", "key", "value")
+            )
+            attended = ((query @ key.mT / 8).softmax(-1) @ value).transpose(0, 1).reshape(x.shape)
+            x = x + linear(attended, f"{layer}.attention.output.dense") * tensors[f"{layer}.layer_scale1.lambda1"]
+            hidden = f.gelu(linear(norm(x, f"{layer}.norm2"), f"{layer}.mlp.fc1"))
+            x = x + linear(hidden, f"{layer}.mlp.fc2") * tensors[f"{layer}.layer_scale2.lambda1"]
+        return norm(x, "layernorm").mT.reshape(shape)
+
     def vgg(self, x):
         for index in range(30):
             if f"features.{index}.bias" in self.tensors:
@@ -122,9 +147,20 @@ class Reference:
     ],
 )
 def test_weights_give_the_classifiers_features(preset, forward, name):
+    check_features(name, forward, f"network={preset}", f"data_shape={smallest(preset)}")
+
+
+@needs("torch")
+@pytest.mark.parametrize("name", BACKENDS)
+@pytest.mark.parametrize("size", ["[84,84]", "[28,588]"])  # its table of positions shrinks, and grows
+def test_the_transformer_gives_its_features_at_any_size(size, name):
+    check_features(name, Reference.dinov2, "network=dinov2_small", f"data_shape={size}")
+
+
+def check_features(name, forward, *words):
     import torch
 
-    network = compiled(f"network={preset}", f"data_shape={smallest(preset)}")
+    network = compiled(*words)
     graph, source = network.graph, network.settings.network.pretrained
     try:
         path = pretrained.locate(source.source)

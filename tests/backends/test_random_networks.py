@@ -16,7 +16,7 @@ from ssdc.passes import optimize
 NORM, RELU, HALVING = {"op": "batchnorm"}, {"op": "relu"}, {"op": "max_pool", "stride": 2}
 DEPTHWISE = {"op": "depthwise", "kernel": 3, "pad": 1}
 ACTIVATIONS = ("sigmoid", "silu", "hardsigmoid", "hardswish", "gelu")
-JOINS = ("add", "concat", "multiply")
+JOINS = {"add": 2, "concat": 2, "multiply": 2, "attention": 3}  # how many layers each reads
 SEEDS = int(os.environ.get("SSDC_RANDOM_NETWORKS", 30))
 
 
@@ -43,17 +43,20 @@ def random_layers(rng):
                 [weighted | {"stride": 2}, rng.choice([{"op": "depth_to_space"}, {"op": "resize", "factor": 2}])],
                 [rng.choice([DEPTHWISE, conv(1)]), {"op": "multiply"}],
                 [{"op": "avg_pool", "global": True}, {"op": "multiply"}],
+                [{"op": "positions", "size": [rng.randint(1, 30), 7]}, {"op": "scale"}],
+                [conv(16), DEPTHWISE, conv(16, 1), {"op": "attention", "heads": rng.choice([1, 4])}],
             ]
         )
     return layers
 
 
 def chain(layers):
-    """A join reads the two layers above it."""
-    return {
-        f"l{at}": layer | ({"from": [f"l{at - 2}", f"l{at - 1}"]} if layer["op"] in JOINS else {})
-        for at, layer in enumerate(layers)
-    }
+    """A join reads the layers just above it."""
+    named = {f"l{at}": layer for at, layer in enumerate(layers)}
+    for at, (name, layer) in enumerate(named.items()):
+        if reads := JOINS.get(layer["op"]):
+            named[name] = layer | {"from": [f"l{above}" for above in range(at - reads, at)]}
+    return named
 
 
 def with_plain_heads(layers):

@@ -16,7 +16,7 @@ from ssdc.ir.graph import Graph, Weights
 def failures_explained() -> Iterator[None]:
     try:
         yield
-    except mx.MXNetError as error:
+    except RuntimeError as error:  # `simple_bind` raises a plain one in place of an MXNetError
         reason = str(error).strip().rpartition("\n")[2]
         if re.search("out of memory|alloc", reason, re.IGNORECASE):
             raise MemoryError(reason) from None

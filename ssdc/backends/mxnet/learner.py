@@ -1,5 +1,6 @@
 """Train a graph on MXNet, data-parallel over the devices."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,9 @@ from ssdc.backends.updating import share_of_newest
 from ssdc.boxes.objects import padded_labels
 from ssdc.config.settings import Detect
 from ssdc.ir.graph import INPUT, Graph, Weights
-from ssdc.ir.ops import BatchNorm
 from ssdc.loss.multibox import Terms
 from ssdc.loss.targets import Truth
-from ssdc.passes.structure import drop_unused
+from ssdc.passes.structure import drop_unused, find_frontier
 
 
 class MxLearner:
@@ -25,8 +25,8 @@ class MxLearner:
         self._course = course
         self._batch = course.slice_size // len(course.devices)
         self._requests = dict.fromkeys(course.trained, "add" if course.settings.accumulate > 1 else "write")
-        self._features = _find_frozen_frontier(course)
-        self._stems: list[Any] = []
+        self._features = find_frontier(course.graph, course.trained)
+        self._stems: list[Callable[[np.ndarray], list[Any]]] = []
         self._executors = [self._bind(device) for device in course.devices]
         self._gradients = {name: [e.grad_dict[name] for e in self._executors] for name in course.trained}
         self._clear_gradients()
@@ -46,19 +46,22 @@ class MxLearner:
                 self._store.init(name, gradients[0])
 
     def _bind(self, device: Device) -> Any:
-        """The frozen start of the network gets an executor of its own, fused and with nothing kept for gradients."""
         course, graph = self._course, self._course.graph
-        stem = drop_unused(Graph(graph, self._features))
-        self._stems.append(bind(symbol_json(stem), course.weights, device, {INPUT: (self._batch, *graph[INPUT].shape)}))
+        self._stems.append(course.stem.predict if course.stem else self._bind_stem(device))
         shapes = {name: (self._batch, *graph[name].shape) for name in self._features}
         writer = OneDnnWriter if device.kind == "cpu" and mx.runtime.Features().is_enabled("MKLDNN") else SymbolWriter
         return bind(symbol_json(graph, self._features, writer), course.weights, device, shapes, self._requests)
 
+    def _bind_stem(self, device: Device) -> Callable[[np.ndarray], list[Any]]:
+        """The frozen start of the network gets an executor of its own, fused and with nothing kept for gradients."""
+        stem = drop_unused(Graph(self._course.graph, self._features))
+        executor = bind(symbol_json(stem), self._course.weights, device, {INPUT: (self._batch, *stem[INPUT].shape)})
+        return lambda images: executor.forward(is_train=False, **{INPUT: planes(images)})
+
     @failures_explained()
     def backpropagate(self, images: np.ndarray, truth: Truth) -> Terms:
         for stem, executor, share in zip(self._stems, self._executors, self._shares(images), strict=True):
-            stem.arg_dict[INPUT][:] = planes(share)
-            executor.forward(is_train=True, **dict(zip(self._features, stem.forward(is_train=False), strict=True)))
+            executor.forward(is_train=True, **dict(zip(self._features, stem(share), strict=True)))
         offsets, logits = self._outputs(2)
         with np.errstate(all="ignore"):  # the trainer reports a loss that is not finite
             terms, gradients = self._course.loss(offsets, logits, truth)
@@ -67,6 +70,7 @@ class MxLearner:
             executor.backward([mx.nd.array(share, context(device)) for share in shares])
         return terms
 
+    @failures_explained()
     def update(self, rate: float, terms: Terms, step: int) -> Terms:
         settings, rescale = self._course.settings, 1 / max(1, float(terms.count))
         for name, rule in self._course.trained.items():
@@ -142,14 +146,3 @@ class NativeLearner(MxLearner):
         # The symbol has normalised each device's gradients, so the update only averages them.
         mean = conf / max(1, (classes >= 0).sum()) + loc.sum() / max(1, (loc > 0).sum())
         return Terms(mean * len(self._executors), len(self._executors))
-
-
-def _find_frozen_frontier(course: Course) -> tuple[str, ...]:
-    """The last nodes whose values training cannot change."""
-    graph, frozen = course.graph, set[str]()
-    for node in graph:
-        learns = any(name in course.trained for name in graph.parameters([node]))
-        learns |= isinstance(node.op, BatchNorm) and not node.op.use_global_stats
-        if not learns and frozen.issuperset(node.inputs) and node.name not in graph.outputs:
-            frozen.add(node.name)
-    return tuple(node.name for node in graph if node.name in frozen and not frozen.issuperset(graph.dag[node.name]))

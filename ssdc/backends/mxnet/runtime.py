@@ -10,7 +10,7 @@ import numpy as np
 from ssdc.backends.mxnet.executor import bind, failures_explained, symbol_json
 from ssdc.backends.mxnet.learner import MxLearner, NativeLearner
 from ssdc.backends.mxnet.library import mx
-from ssdc.backends.protocol import Course, Device, Learner, Predictor, planes
+from ssdc.backends.protocol import Course, Device, Learner, Predictor, Stem, planes
 from ssdc.ir.graph import INPUT, Graph, Weights
 
 # MXNet's engine takes calls from one thread at a time, whichever executor they are for. Freeing an array is one.
@@ -30,18 +30,19 @@ def gpu_count() -> int:
         return 0
 
 
-def predictor(graph: Graph, weights: Weights, device: Device) -> Predictor:
-    symbol = symbol_json(graph)
+def predictor(graph: Graph, weights: Weights, device: Device, stem: Stem | None = None) -> Predictor:
+    inputs = stem.outputs if stem else (INPUT,)
+    symbol = symbol_json(graph, inputs)
 
     @lru_cache(maxsize=2)
     def executor_for(batch: int) -> Any:
-        return bind(symbol, weights, device, {INPUT: (batch, *graph[INPUT].shape)})
+        return bind(symbol, weights, device, {name: (batch, *graph[name].shape) for name in inputs})
 
     @failures_explained()
     def predict(images: np.ndarray) -> list[np.ndarray]:
-        batch = planes(images)
+        maps = stem.predict(images) if stem else [planes(images)]
         with ENGINE:
-            return _forward(executor_for(len(batch)), batch)
+            return _forward(executor_for(len(images)), dict(zip(inputs, maps, strict=True)))
 
     def free_executors() -> None:
         with ENGINE:
@@ -51,9 +52,8 @@ def predictor(graph: Graph, weights: Weights, device: Device) -> Predictor:
     return predict
 
 
-def _forward(executor: Any, batch: np.ndarray) -> list[np.ndarray]:
-    executor.arg_dict[INPUT][:] = batch
-    return [output.asnumpy() for output in executor.forward(is_train=False)]
+def _forward(executor: Any, maps: dict[str, np.ndarray]) -> list[np.ndarray]:
+    return [output.asnumpy() for output in executor.forward(is_train=False, **maps)]
 
 
 def learner(course: Course) -> Learner:

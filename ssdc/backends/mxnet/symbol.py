@@ -1,5 +1,6 @@
 """Write a graph as MXNet's symbol JSON, without importing MXNet."""
 
+import itertools
 import json
 from typing import Any, NamedTuple
 
@@ -55,10 +56,10 @@ class SymbolWriter(Lowering[Symbol]):
     def _hints(self, parameter: Parameter) -> dict[str, object]:
         """What stock MXNet cannot tell from a parameter's name and its uses."""
         hints, kind = dict[str, object](), parameter.kind
-        if kind is ops.Kind.SCALE:
+        if isinstance(parameter.node.op, ops.L2Norm | ops.Scale | ops.Positions):
             hints["shape"] = parameter.shape
         added_bias = kind is ops.Kind.BIAS and parameter.node.part != "backbone"
-        if added_bias or kind in (ops.Kind.SCALE, ops.Kind.STATISTIC):
+        if added_bias or kind in (ops.Kind.SCALE, ops.Kind.STATISTIC) or isinstance(parameter.node.op, ops.Positions):
             hints["init"] = json.dumps(["constant", {"value": float(parameter.slot.start)}])
         if self._recipe:
             rule = rule_for(parameter, self._recipe)
@@ -92,6 +93,54 @@ class SymbolWriter(Lowering[Symbol]):
 
     def layernorm(self, node: Node, op: ops.LayerNorm, source: Symbol) -> Symbol:
         return self.emit("LayerNorm", node.name, source, *self._parameters(node), axis=1, eps=op.eps)
+
+    def scale(self, node: Node, op: ops.Scale, source: Symbol) -> Symbol:
+        factors = self.emit("Reshape", f"{node.name}_factors", *self._parameters(node), shape=(1, -1, 1, 1))
+        return self.emit("broadcast_mul", node.name, source, factors)
+
+    def positions(self, node: Node, op: ops.Positions, source: Symbol) -> Symbol:
+        table = self.emit("Reshape", f"{node.name}_grid", *self._parameters(node), shape=(*op.size, -1))
+        for axis, before, after in zip(("rows", "columns"), op.size, node.shape.size, strict=True):
+            # Each turn resizes the first axis and moves it to the end, so the channels end up in front.
+            table = self._resize_cubically(f"{node.name}_{axis}", table, before, after)
+        batch = self.emit("expand_dims", f"{node.name}_batch", table, axis=0)
+        return self.emit("broadcast_add", node.name, source, batch)
+
+    def _resize_cubically(self, name: str, table: Symbol, before: int, after: int) -> Symbol:
+        """A product with a matrix of weights, worked out in the symbol, which can hold no table of constants."""
+        numbers = itertools.count()
+
+        def emit(op: str, *inputs: Symbol, **attributes: object) -> Symbol:
+            return self.emit(op, f"{name}_{next(numbers)}", *inputs, **attributes)
+
+        def polynomial(variable: Symbol, *coefficients: float) -> Symbol:
+            total = emit("zeros_like", variable)
+            for coefficient in coefficients:
+                total = emit("_plus_scalar", emit("elemwise_mul", total, variable), scalar=coefficient)
+            return total
+
+        old_cells = emit("_arange", start=-2, stop=before + 2)  # with those past the edges, which repeat them
+        new_cells = polynomial(emit("_arange", start=0.5, stop=after), before / after, -0.5)
+        distance = emit("abs", emit("broadcast_sub", emit("expand_dims", old_cells, axis=1), new_cells))
+        # Keys's kernel has a near and a far piece, and each is zero where the other begins.
+        a = ops.Positions.sharpness
+        near = polynomial(emit("clip", distance, a_min=0, a_max=1), a + 2, -a - 3, 0, 1)
+        far = polynomial(emit("clip", distance, a_min=1, a_max=2), a, -5 * a, 8 * a, -4 * a)
+        weights = emit("BlockGrad", emit("elemwise_add", near, far))
+        extended = emit("take", table, emit("BlockGrad", old_cells), mode="clip")
+        return emit("dot", extended, weights, transpose_a=True)
+
+    def attention(self, node: Node, op: ops.Attention, *sources: Symbol) -> Symbol:
+        name, depth = node.name, node.shape.channels // op.heads
+        queries, keys, values = (
+            self.emit("Reshape", f"{name}_{role}", source, shape=(-1, depth, node.shape.size.area))
+            for role, source in zip(("queries", "keys", "values"), sources, strict=True)
+        )
+        queries = self.emit("_mul_scalar", f"{name}_scaled", queries, scalar=depth**-0.5)
+        products = self.emit("batch_dot", f"{name}_products", queries, keys, transpose_a=True)
+        shares = self.emit("softmax", f"{name}_shares", products, axis=-1)
+        attended = self.emit("batch_dot", f"{name}_heads", values, shares, transpose_b=True)
+        return self.emit("Reshape", name, attended, shape=(-1, *node.shape))
 
     def sigmoid(self, node: Node, op: ops.Sigmoid, source: Symbol) -> Symbol:
         return self.emit("Activation", node.name, source, act_type="sigmoid")

@@ -42,11 +42,11 @@ def on_onnxruntime(model: bytes, threads: int) -> Predictor:
     return lambda images: session.run(None, {INPUT: planes(images)})
 
 
-def on_openvino(model: bytes, threads: int) -> Predictor:
+def on_openvino(model: bytes, threads: int, precision: str = "f32") -> Predictor:
     core = openvino().Core()
     network = core.read_model(model)
     # Left to itself it would compute in bfloat16 where it can, and give other answers.
-    options = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
+    options = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": precision}
 
     @lru_cache(maxsize=2)
     def request_for(shape: tuple[int, ...]) -> Any:

@@ -4,6 +4,7 @@ import math
 from functools import reduce
 from typing import Any
 
+import cv2
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
@@ -55,7 +56,10 @@ class OnnxWriter(Lowering[str]):
         self._emit = Builder(self._model.graph)
 
     def model(self) -> onnx.ModelProto:
-        self._model.graph.output.extend(tensor_info(name, *self.graph[name].shape[1:]) for name in self.walk())
+        for name, value in zip(self.graph.outputs, self.walk(), strict=True):
+            node = self.graph[name]
+            is_a_table = isinstance(node.op, ops.Rows | ops.Columns)
+            self._model.graph.output.append(tensor_info(value, *(node.shape.size if is_a_table else node.shape)))
         return self._model
 
     def _parameters(self, node: Node) -> list[np.ndarray]:
@@ -86,6 +90,30 @@ class OnnxWriter(Lowering[str]):
         cells = self._emit("Transpose", source, perm=(0, 2, 3, 1))
         normalised = self._emit("LayerNormalization", cells, *self._parameters(node), epsilon=op.eps)
         return self._emit("Transpose", normalised, name=node.name, perm=(0, 3, 1, 2))
+
+    def scale(self, node: Node, op: ops.Scale, source: str) -> str:
+        (gamma,) = self._parameters(node)
+        return self._emit("Mul", source, gamma[:, None, None], name=node.name)
+
+    def positions(self, node: Node, op: ops.Positions, source: str) -> str:
+        (table,) = self._parameters(node)
+        channels = table.T.reshape(-1, *op.size)
+        resized = [cv2.resize(channel, node.shape.size.xy, interpolation=cv2.INTER_CUBIC) for channel in channels]
+        return self._emit("Add", source, np.stack(resized), name=node.name)
+
+    def attention(self, node: Node, op: ops.Attention, queries: str, keys: str, values: str) -> str:
+        emit, (channels, height, width) = self._emit, node.shape
+        depth = channels // op.heads
+
+        def split(source: str, order: tuple[int, ...]) -> str:
+            cells = emit("Reshape", emit("Transpose", source, perm=(0, 2, 3, 1)), [0, -1, op.heads, depth])
+            return emit("Transpose", cells, perm=order)
+
+        products = emit("MatMul", split(queries, (0, 2, 1, 3)), split(keys, (0, 2, 3, 1)))
+        shares = emit("Softmax", emit("Mul", products, depth**-0.5), axis=-1)
+        attended = emit("Transpose", emit("MatMul", shares, split(values, (0, 2, 1, 3))), perm=(0, 2, 1, 3))
+        cells = emit("Reshape", attended, [0, height, width, channels])
+        return emit("Transpose", cells, name=node.name, perm=(0, 3, 1, 2))
 
     def sigmoid(self, node: Node, op: ops.Sigmoid, source: str) -> str:
         return self._emit("Sigmoid", source, name=node.name)

@@ -6,7 +6,7 @@ from functools import reduce
 import torch
 from torch import fx, nn
 
-from ssdc.backends.protocol import ONEDNN_BLOCK
+from ssdc.backends.protocol import ONEDNN_BLOCK, Stem
 from ssdc.backends.walker import Lowering
 from ssdc.ir import ops
 from ssdc.ir.graph import Graph, Node, Weights
@@ -54,6 +54,35 @@ class NearestCells(nn.Module):
         return source.index_select(2, self.rows).index_select(3, self.columns)
 
 
+class Scale(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(channels))
+
+    def forward(self, source: torch.Tensor) -> torch.Tensor:
+        return source * self.weight[:, None, None]
+
+
+class Positions(nn.Module):
+    def __init__(self, op: ops.Positions, channels: int) -> None:
+        super().__init__()
+        self.size = op.size
+        self.weight = nn.Parameter(torch.zeros(op.size[0] * op.size[1], channels))
+
+    def forward(self, source: torch.Tensor) -> torch.Tensor:
+        table = self.weight.view(1, *self.size, -1).movedim(-1, 1)
+        return source + nn.functional.interpolate(table, source.shape[2:], mode="bicubic")
+
+
+def attend(queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, heads: int) -> torch.Tensor:
+    def split(source: torch.Tensor) -> torch.Tensor:
+        """To image x head x cell x channel, which copies nothing where the channels come last in memory."""
+        return source.flatten(2).mT.contiguous().unflatten(2, (heads, -1)).transpose(1, 2)
+
+    attended = nn.functional.scaled_dot_product_attention(split(queries), split(keys), split(values))
+    return attended.transpose(1, 2).reshape(len(queries), *queries.shape[2:], -1).movedim(-1, 1)
+
+
 class ModuleWriter(Lowering[fx.Proxy]):
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph)
@@ -62,8 +91,11 @@ class ModuleWriter(Lowering[fx.Proxy]):
         self._layers: dict[str, nn.Module] = {}
         self._owners: dict[str, tuple[nn.Module, str]] = {}
 
-    def module(self, weights: Weights) -> nn.Module:
-        self._program.output(tuple(output.node for output in self.walk()))
+    def module(self, weights: Weights, stem: Stem | None = None) -> nn.Module:
+        """It takes the image, or the outputs of the `stem`."""
+        names = enumerate(stem.outputs if stem else ())
+        given = {name: self._tracer.create_proxy("placeholder", f"input{index}", (), {}) for index, name in names}
+        self._program.output(tuple(output.node for output in self.walk(given)))
         module = fx.GraphModule(self._layers, self._program, "SSD")
         with torch.no_grad():
             for name, tensor in self.tensors().items():
@@ -115,6 +147,15 @@ class ModuleWriter(Lowering[fx.Proxy]):
 
     def layernorm(self, node: Node, op: ops.LayerNorm, source: fx.Proxy) -> fx.Proxy:
         return self._call(node, ChannelNorm(node.shape.channels, op.eps), source)
+
+    def scale(self, node: Node, op: ops.Scale, source: fx.Proxy) -> fx.Proxy:
+        return self._call(node, Scale(node.shape.channels), source)
+
+    def positions(self, node: Node, op: ops.Positions, source: fx.Proxy) -> fx.Proxy:
+        return self._call(node, Positions(op, node.shape.channels), source)
+
+    def attention(self, node: Node, op: ops.Attention, *sources: fx.Proxy) -> fx.Proxy:
+        return self._tracer.create_proxy("call_function", attend, (*sources, op.heads), {})
 
     def sigmoid(self, node: Node, op: ops.Sigmoid, source: fx.Proxy) -> fx.Proxy:
         return self._call(node, nn.Sigmoid(), source)

@@ -1,19 +1,21 @@
 """Optimiser steps over lists of tensors, with their state kept by the caller under the graph's names."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch.optim.adamw import adamw as fused_adamw
 
+from ssdc.backends.torch.replay import run_side_by_side
 from ssdc.backends.updating import ADAM_BETA2, ADAM_EPS, Algebra, orthogonalise, split_filters
 
 Tensors = list[torch.Tensor]
 
 
 class Step(NamedTuple):
-    number: int  # from 1
-    rate: float
+    number: torch.Tensor  # from 1
+    rate: torch.Tensor
     decay: float
     momentum: float
 
@@ -23,7 +25,8 @@ def sgd(weights: Tensors, gradients: Tensors, state: list[Tensors], step: Step) 
     (momenta,) = state
     torch._foreach_add_(gradients, weights, alpha=step.decay)
     torch._foreach_mul_(momenta, step.momentum)
-    torch._foreach_add_(momenta, gradients, alpha=-step.rate)
+    torch._foreach_mul_(gradients, step.rate)
+    torch._foreach_sub_(momenta, gradients)
     torch._foreach_add_(weights, momenta)
 
 
@@ -35,7 +38,7 @@ def adamw(weights: Tensors, gradients: Tensors, state: list[Tensors], step: Step
         momenta,
         variances,
         max_exp_avg_sqs=[],
-        state_steps=list(torch.full((len(weights),), step.number - 1.0, device=weights[0].device)),
+        state_steps=list((step.number - 1).repeat(len(weights))),
         fused=True,
         amsgrad=False,
         beta1=step.momentum,
@@ -55,10 +58,13 @@ def muon(weights: Tensors, gradients: Tensors, state: list[Tensors], step: Step)
     torch._foreach_mul_(weights, 1 - step.rate * step.decay)
 
     algebra = Algebra(torch.matmul, torch.nn.functional.linear, lambda size: torch.eye(size, device=weights[0].device))
-    for weight, direction in zip(weights, gradients, strict=True):
+
+    def move(weight: torch.Tensor, direction: torch.Tensor) -> None:
         matrix, directions = (_flatten(tensor).view(len(weight), -1) for tensor in (weight, direction))
         for band in split_filters(*matrix.shape):
-            matrix[band].sub_(orthogonalise(directions[band], algebra), alpha=step.rate)
+            matrix[band].addcmul_(orthogonalise(directions[band], algebra), step.rate, value=-1)
+
+    run_side_by_side((partial(move, *pair) for pair in zip(weights, gradients, strict=True)), weights[0].device)
 
 
 METHODS: dict[str, Callable[[Tensors, Tensors, list[Tensors], Step], None]] = {"sgd": sgd, "adamw": adamw, "muon": muon}

@@ -5,14 +5,15 @@ from contextlib import nullcontext
 import numpy as np
 import torch
 
-from ssdc.backends.protocol import Course, Device, Learner, Predictor
+from ssdc.backends.protocol import Course, Device, Learner, Predictor, Stem
 from ssdc.backends.torch.learner import TorchLearner
 from ssdc.backends.torch.module import ModuleWriter
-from ssdc.backends.torch.transfer import Transfer
+from ssdc.backends.torch.transfer import Transfer, as_maps, memory_errors
 from ssdc.ir.graph import Graph, Weights
 
 
 def start(threads: int | None) -> None:
+    torch.backends.cudnn.allow_tf32 = False  # or float32 would keep only ten bits on a recent GPU
     if threads:
         torch.set_num_threads(threads)
 
@@ -21,15 +22,17 @@ def gpu_count() -> int:
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
 
 
-def predictor(graph: Graph, weights: Weights, device: Device) -> Predictor:
+@memory_errors()
+def predictor(graph: Graph, weights: Weights, device: Device, stem: Stem | None = None) -> Predictor:
     transfer = Transfer(device)
-    module = transfer.module(ModuleWriter(graph).module(weights)).eval()
+    module = transfer.module(ModuleWriter(graph).module(weights, stem)).eval()
 
+    @memory_errors()
     @torch.inference_mode()
     def predict(images: np.ndarray) -> list[np.ndarray]:
         # Each thread has a current GPU of its own.
         with torch.cuda.device(transfer.device) if device.kind == "gpu" else nullcontext():
-            return [output.cpu().numpy() for output in module(transfer.images(images))]
+            return [output.cpu().numpy() for output in module(*as_maps(transfer.inputs(images, stem)))]
 
     return predict
 

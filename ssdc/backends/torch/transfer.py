@@ -1,11 +1,16 @@
 """Move arrays to a device without making the host wait."""
 
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import torch
 
-from ssdc.backends.protocol import Device
+from ssdc.backends.protocol import Device, Stem
+
+OUT_OF_MEMORY = "can't allocate memory|not enough memory|out of memory|ALLOC_FAILED|ALLOCATION_FAILED"
 
 
 class Transfer:
@@ -30,6 +35,20 @@ class Transfer:
     def module(self, module: Any) -> Any:
         return module.to(self.device, memory_format=torch.channels_last)
 
-    def images(self, images: np.ndarray) -> torch.Tensor:
-        """Bytes travel, and become floats on the device, already in channels-last order."""
-        return self(images).permute(0, 3, 1, 2).float()
+    def inputs(self, images: np.ndarray, stem: Stem | None) -> list[torch.Tensor]:
+        """What a module starts from, with channels on the second axis. Images travel as bytes."""
+        return list(map(self, stem.predict(images))) if stem else [self(images).permute(0, 3, 1, 2)]
+
+
+def as_maps(inputs: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    return [each.to(torch.float32, memory_format=torch.channels_last) for each in inputs]
+
+
+@contextmanager
+def memory_errors() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if isinstance(error, torch.OutOfMemoryError) or re.search(OUT_OF_MEMORY, str(error)):
+            raise MemoryError(str(error)) from None
+        raise

@@ -1,0 +1,59 @@
+# DINOv2-S, a vision transformer, under a small pyramid: the most accurate preset on photographs, and the slowest to run.
+defaults: [parts/pyramid, _self_]
+stem: ^(patches|positions|block\d+|norm\d+)_
+side_step: 28
+pretrained:
+  source: facebook/dinov2-small
+  input: {mean: [.485, .456, .406], std: [.229, .224, .225]}
+  tuning: {optimizer: adamw, lr_mult: 0.03, input_lr_mult: 0.1}
+  rules:
+    patches: embeddings.patch_embeddings.projection
+    positions: {from: embeddings, tensor: position_embeddings, skip: [0, 1]}  # the class token's row comes first
+    block<i>_norm<k>: encoder.layer.<i-1>.norm<k>
+    block<i>_scale<k>: {from: encoder.layer.<i-1>.layer_scale<k>, tensor: lambda1}
+    block<i>_fc<k>: encoder.layer.<i-1>.mlp.fc<k>
+    block<i>_out: encoder.layer.<i-1>.attention.output.dense
+    block<i>_<x>: encoder.layer.<i-1>.attention.attention.<x>
+    norm<i>: layernorm
+op_defaults: {conv: {kernel: 1}}
+blocks:
+  transformer:
+    norm1:  {op: layernorm}
+    query:  {op: conv, filters: 384}
+    key:    {op: conv, from: norm1, filters: 384}
+    value:  {op: conv, from: norm1, filters: 384}
+    attend: {op: attention, from: [query, key, value], heads: 6}
+    out:    {op: conv, filters: 384}
+    scale1: {op: scale}
+    sum1:   {op: add, from: [input, scale1]}
+    norm2:  {op: layernorm}
+    fc1:    {op: conv, filters: 1536}
+    gelu:   {op: gelu}
+    fc2:    {op: conv, filters: 384}
+    scale2: {op: scale}
+    sum2:   {op: add, from: [sum1, scale2]}
+  mix:
+    conv: {op: conv, filters: <filters>, kernel: 1, bias: false}
+    bn:   {op: batchnorm}
+    relu: {op: relu}
+backbone:
+  patches:   {op: conv, filters: 384, kernel: 14, stride: 14}
+  positions: {op: positions, size: 37}
+  early:     {op: transformer, name: block<i>, repeat: 4}
+  middle:    {op: transformer, name: block<i+4>, repeat: 4}
+  late:      {op: transformer, name: block<i+8>, repeat: 4}
+  norm4:     {op: layernorm, from: early}
+  norm8:     {op: layernorm, from: middle}
+  norm12:    {op: layernorm, from: late}
+neck:
+  layers: {op: concat, from: [norm4, norm8, norm12]}
+  mixed:  {op: mix, filters: 256}
+  wide:   {op: mix, filters: 384}
+  fine:   {op: depth_to_space}
+  coarse: {op: max_pool, from: mixed, kernel: 3, stride: 2, pad: 1}
+  p2: null
+  level2: null
+  p3: {from: fine}
+  p4: {from: mixed}
+  p5: {from: coarse}
+taps: {level2: null}

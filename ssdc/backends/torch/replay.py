@@ -1,0 +1,54 @@
+"""Record a step's kernels as a CUDA graph, since a GPU runs them sooner than the host can launch them one by one."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import torch
+
+Tensors = Sequence[torch.Tensor]
+CALLS_BEFORE_RECORDING = 3  # in which cuDNN chooses its kernels
+
+
+class Replayed:
+    """A function of tensors that never waits for the host, and changes only tensors that outlive it."""
+
+    def __init__(self, function: Callable[..., Tensors]) -> None:
+        self._function = function
+        self._graph: torch.cuda.CUDAGraph | None = None
+        self._inputs: Tensors = ()
+        self._outputs: Tensors = ()
+        self._calls_alike = 0
+
+    def __call__(self, *inputs: torch.Tensor) -> Tensors:
+        is_alike = [each.shape for each in inputs] == [each.shape for each in self._inputs]
+        if self._graph is None:
+            self._inputs, self._calls_alike = inputs, self._calls_alike + 1 if is_alike else 0
+            if self._calls_alike >= CALLS_BEFORE_RECORDING:
+                self._record()
+        if self._graph is None or not is_alike:
+            return self._function(*inputs)
+        for recorded, newest in zip(self._inputs, inputs, strict=True):
+            recorded.copy_(newest)
+        self._graph.replay()
+        return [output.clone() for output in self._outputs]
+
+    def _record(self) -> None:
+        self._inputs = [each.clone() for each in self._inputs]
+        self._graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(self._graph, capture_error_mode="thread_local"):
+            self._outputs = self._function(*self._inputs)
+
+
+def run_side_by_side(jobs: Iterable[Callable[[], None]], device: torch.device) -> None:
+    """Jobs that share nothing. In a recording they become branches, since one of them would leave a GPU mostly idle."""
+    if device.type != "cuda" or not torch.cuda.is_current_stream_capturing():
+        for job in jobs:
+            job()
+        return
+    main, branches = torch.cuda.current_stream(), []
+    for job in jobs:
+        branches.append(torch.cuda.Stream())
+        branches[-1].wait_stream(main)
+        with torch.cuda.stream(branches[-1]):
+            job()
+    for branch in branches:
+        main.wait_stream(branch)
