@@ -1,4 +1,4 @@
-"""SSD300 beside torchvision's ssd300_vgg16, in mixed precision at one batch size. It downloads nothing.
+"""SSD300 beside torchvision's ssd300_vgg16, at one batch size. Both train in bfloat16 and detect in float32.
 
 python -m benchmarks.gpu [--batch 32] [--steps 40] [--device gpu] [--compile]
 """
@@ -37,7 +37,7 @@ def finish():
 
 def rate(work, images, repeats):
     """Images a second, after a warm-up."""
-    for _ in range(min(repeats, 5)):
+    for _ in range(min(repeats, 6)):
         work()
     finish()
     start = time.perf_counter()
@@ -141,7 +141,7 @@ def theirs(root, options):
     step = rate(lambda: train(images, targets), options.batch, options.steps)
     memory = peak_mb()
     loop = rate(lambda: [train(*moved(batch)) for batch in loader], options.batch * options.steps, 1)
-    with torch.inference_mode(), torch.autocast(device, torch.bfloat16):
+    with torch.inference_mode():  # TF32 is off for both, since starting our backend has turned it off
         inference = rate(lambda: model.eval()(images), options.batch, 1 + options.steps // 8)
     return step, loop, inference, memory
 

@@ -1,8 +1,10 @@
 import pytest
-from helpers import BACKENDS, QUICK, error_of
+from helpers import BACKENDS, CPU, QUICK, error_of, needs
+from stepping import assert_same_moves, stepped
 
 from ssdc import api
 from ssdc.backends import choose
+from ssdc.backends.protocol import Device
 
 
 def require_gpus(name, count=1):
@@ -24,6 +26,17 @@ def test_a_model_trained_on_a_gpu_scores_the_same_on_the_cpu(name, compiles):
     )
     assert run.map > 0.8
     assert api.evaluate(run.best, "device=cpu").map == pytest.approx(run.map, abs=0.005)
+
+
+@needs("torch")
+@pytest.mark.parametrize("optimizer", ["sgd", "adamw", "muon"])
+def test_replayed_steps_match_those_on_the_cpu(optimizer):
+    require_gpus("torch")
+    words = ("network=tiny", "data_shape=64", f"train.optimizer={optimizer}", "loss.mining_type=NONE")
+    words += ("train.accumulate=2", "train.average=0.5")
+    on_cpu, on_gpu = (stepped("torch", *words, devices=[device], steps=8) for device in (CPU, Device("gpu", 0)))
+    assert on_gpu[0] == pytest.approx(on_cpu[0], rel=0.01)
+    assert_same_moves(on_gpu[1], on_cpu[1], 0.1)
 
 
 @pytest.mark.parametrize("name", BACKENDS)
