@@ -30,6 +30,11 @@ def cores() -> int:
     return usable
 
 
+def own_cores() -> int:
+    """This process's share, where torchrun has started one for each GPU."""
+    return max(1, cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+
+
 def has_bfloat16() -> bool:
     """Whether the processor multiplies in bfloat16 itself. Where that is emulated, it is many times slower."""
     return CPU_INFO.exists() and bool(re.search(r"\b(avx512|amx)_bf16\b", CPU_INFO.read_text()))

@@ -22,6 +22,7 @@ from ssdc.size import Size
 
 SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".ppm", ".pgm", ".gif")
 FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "PPM", "GIF")
+REDUCTIONS = (1, 2, 4, 8)
 JPEG_START, JPEG_END = b"\xff\xd8", b"\xff\xd9"
 FAILURES = (OSError, SyntaxError, ValueError, EOFError, struct.error, Warning)  # a caller may have warnings raised
 FULL_16_BITS = 65535

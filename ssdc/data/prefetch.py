@@ -1,4 +1,4 @@
-"""Work ahead on threads. OpenCV and NumPy release the GIL, and threads share one cache."""
+"""Work ahead on threads. OpenCV and NumPy release the GIL, and so does waiting for a worker process."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator

@@ -21,7 +21,8 @@ from ssdc.data.augment.colour import distort
 from ssdc.data.augment.noise import add_noise
 from ssdc.data.augment.transform import Transform
 from ssdc.data.augment.view import plain_view, random_view
-from ssdc.data.loader import ImageCache, Loader
+from ssdc.data.cache import ImageCache
+from ssdc.data.loader import Loader
 from ssdc.data.prefetch import prefetch
 from ssdc.size import Size
 

@@ -10,6 +10,7 @@ import numpy as np
 from ssdc.boxes import geometry
 from ssdc.config.augment import Augment, Resize
 from ssdc.data.augment.windows import WHOLE, choose_window, find_emitted
+from ssdc.data.images import REDUCTIONS
 from ssdc.size import Size
 
 INTERPOLATIONS = {
@@ -38,7 +39,7 @@ class View:
     def reduction(self) -> int:
         """How much smaller the image can be decoded and still be scaled down afterwards."""
         shrink = min(geometry.sides(self.window) / self.fitted.xy)
-        return max(factor for factor in (1, 2, 4, 8) if factor == 1 or factor <= min(shrink, *self.image_size))
+        return max(factor for factor in REDUCTIONS if factor == 1 or factor <= min(shrink, *self.image_size))
 
     def boxes(self, boxes: np.ndarray) -> np.ndarray:
         """From fractions of the image to fractions of the input, clipped."""
