@@ -1,6 +1,7 @@
 """Make one batch, in a thread or in a worker process."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -16,9 +17,9 @@ from ssdc.data.records import Picture
 from ssdc.data.shared_memory import SharedList
 from ssdc.size import Size
 
-Prepare = Callable[[list[Objects]], Any]
+Prepare = Callable[[Sequence[Objects]], Any]
 Fetch = Callable[[int], tuple[Decode, Size, Objects]]  # a training image, by its index
-Made = tuple[np.ndarray, list[Objects], Any]  # the pixels, the objects, and what `Prepare` made of them
+Made = tuple[np.ndarray, Sequence[Objects], Any]  # the pixels, the objects, and what `Prepare` made of them
 
 
 class Order(NamedTuple):
@@ -29,6 +30,21 @@ class Order(NamedTuple):
     places: list[int]
 
 
+class ObjectsByImage(Sequence[Objects]):
+    """A batch's objects, held as one table: unpickling a table for each image would be half the parent's work."""
+
+    def __init__(self, images: Sequence[Objects]) -> None:
+        self._all = Objects.join(images)
+        self._rows = list(itertools.pairwise(itertools.accumulate(map(len, images), initial=0)))
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, image: Any) -> Any:
+        first, end = self._rows[image]
+        return self._all[first:end]
+
+
 class BatchMaker:
     def __init__(self, settings: Settings, class_weights: np.ndarray, images: int, fetch: Fetch) -> None:
         self._seed, self._mosaic = settings.seed, settings.augment.mosaic
@@ -36,7 +52,8 @@ class BatchMaker:
 
     def make(self, prepare: Prepare, order: Order) -> Made:
         pixels, objects = zip(*map(partial(self._sample, order.epoch), order.images, order.places), strict=True)
-        return np.stack(pixels), list(objects), prepare(list(objects))
+        by_image = ObjectsByImage(objects)
+        return np.stack(pixels), by_image, prepare(by_image)
 
     def _sample(self, epoch: int, image: int, place: int) -> tuple[np.ndarray, Objects]:
         rng = np.random.default_rng([self._seed, epoch, place, 1])

@@ -1,7 +1,7 @@
 """Batches for training, which depend on the seed and the epoch alone."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Generic, TypeVar
@@ -30,7 +30,7 @@ TRAY_BYTES_A_PIXEL = 12  # three for the pixel itself, and the rest for targets
 @dataclass(frozen=True)
 class Batch(Generic[Prepared]):
     images: np.ndarray
-    objects: list[Objects]
+    objects: Sequence[Objects]
     records: list[Record]
     prepared: Prepared
 
@@ -57,7 +57,7 @@ class Loader:
         return images_in_a_sample * max(len(record.labels) for record in self._records)
 
     def epoch(
-        self, epoch: int, prepare: Callable[[list[Objects]], Prepared], process: int = 0, processes: int = 1
+        self, epoch: int, prepare: Callable[[Sequence[Objects]], Prepared], process: int = 0, processes: int = 1
     ) -> Iterator[Batch[Prepared]]:
         """One process's slices of the epoch's batches. The last batch is filled up from the first ones.
 

@@ -64,7 +64,7 @@ def check(dataset: Dataset, settings: Settings) -> dict[str, Any]:
 
 def preview(dataset: Dataset, settings: Settings, path: Path, images: int) -> None:
     settings = make_plan(settings, dataset).settings
-    single = replace(settings, train=replace(settings.train, accumulate=1))
+    single = replace(settings, train=replace(settings.train, accumulate=1, workers=0))
     loader, tiles = Loader(dataset, single, batch_size=1), []
     batches = itertools.chain.from_iterable(loader.epoch(epoch, len) for epoch in itertools.count(1))
     for batch in itertools.islice(batches, images):
