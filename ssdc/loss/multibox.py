@@ -5,6 +5,7 @@ is written out too, so a backend only has to carry that back through the network
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from ssdc.coder import Coder
 from ssdc.config.loss import Loss
 from ssdc.ir.graph import OFFSETS, Graph
 from ssdc.loss.assigners import ASSIGNERS
+from ssdc.loss.assigners.base import Assigner
 from ssdc.loss.confidence import CONFIDENCE_TERMS
 from ssdc.loss.location import LOCATION_TERMS
 from ssdc.loss.mining import MINERS, AnchorLosses
@@ -42,6 +44,8 @@ class MultiboxLoss:
         self.settings = coder.settings
         self._assigner = ASSIGNERS[self.settings.assigner](coder, grids, slots)
         self._coder = coder
+        # The work that can be done in the loader. Its workers get a copy, so it holds nothing that `move` moves.
+        self.prepare = partial(_prepare, self._assigner)
 
     @classmethod
     def of(cls, graph: Graph, settings: Loss) -> Self:
@@ -51,10 +55,6 @@ class MultiboxLoss:
     def move(self, to_device: Callable[[np.ndarray], Array]) -> None:
         """Put the anchors where the outputs will be, once and not at every step."""
         self._coder = self._assigner.coder.move(to_device)
-
-    def prepare(self, images: Sequence[Objects]) -> Truth:
-        """The work that can be done in the loader."""
-        return Truth(images, self._assigner.prepare(images))
 
     def __call__(self, offsets: Array, logits: Array, truth: Truth) -> tuple[Terms, Gradients]:
         settings, xp = self.settings, array_namespace(logits)
@@ -84,3 +84,7 @@ class MultiboxLoss:
     def _count(self, positives: Array, images: int, anchors: int) -> Array:
         counts = {"VALID": positives, "FULL": images * anchors, "BATCH_SIZE": images, "NONE": 0}
         return array_namespace(positives).zeros_like(positives) + counts[self.settings.normalization]
+
+
+def _prepare(assigner: Assigner, images: Sequence[Objects]) -> Truth:
+    return Truth(images, assigner.prepare(images))
