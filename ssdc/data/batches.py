@@ -47,7 +47,7 @@ class ObjectsByImage(Sequence[Objects]):
 
 class BatchMaker:
     def __init__(self, settings: Settings, class_weights: np.ndarray, images: int, fetch: Fetch) -> None:
-        self._seed, self._mosaic = settings.seed, settings.augment.mosaic
+        self._seed, self._mosaic, self._views = settings.seed, settings.augment.mosaic, settings.augment.views
         self._transform, self._images, self._fetch = Transform(settings, class_weights), images, fetch
 
     def make(self, prepare: Prepare, order: Order) -> Made:
@@ -57,6 +57,8 @@ class BatchMaker:
 
     def _sample(self, epoch: int, image: int, place: int) -> tuple[np.ndarray, Objects]:
         rng = np.random.default_rng([self._seed, epoch, place, 1])
+        if self._views:
+            rng = np.random.default_rng([self._seed, image, rng.integers(self._views), 2])
         if not self._mosaic or rng.random() >= self._mosaic.prob:
             return self._augment(image, rng)
         others = rng.integers(self._images, size=mosaic.PARTS - 1).tolist()
