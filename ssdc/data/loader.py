@@ -78,7 +78,7 @@ class Loader:
 
     def _suits_processes(self) -> bool:
         """One thread keeps up with a few cores, and starts at once."""
-        if self.workers < (1 if _on_gpu(self._settings) else 2):
+        if self.workers < (1 if self._settings.on_gpu else 2):
             return False
         # Threads decode a pool that the cache has no room for once. Every process would decode it, and hold it, anew.
         return (
@@ -120,10 +120,6 @@ def worker_count(settings: Settings) -> int:
     """On a CPU the network needs the cores. A GPU needs one for its steps, and the rest to keep it fed."""
     if settings.train.workers is not None:
         return settings.train.workers
-    if _on_gpu(settings):
+    if settings.on_gpu:
         return min(max(1, (settings.threads or host.own_cores()) - 1), MOST_WORKERS)
     return max(1, host.thread_count(settings.threads) // 4)
-
-
-def _on_gpu(settings: Settings) -> bool:
-    return not settings.device[0].lower().startswith("cpu")

@@ -28,6 +28,7 @@ MOST_LOST = 0.01
 CALIBRATION_IMAGES = 100
 MOST_SCORED = 500
 SHARES_IN_FLOAT = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4)
+KEEP_INT8 = ("Relu", "Clip", "MaxPool")  # what runtimes can do between two layers without going back to float
 
 
 class Feed:
@@ -101,12 +102,15 @@ class Quantizer:
                 self._float,
                 self._int8,
                 Feed(self._images),
-                op_types_to_quantize=["Conv", "Add", "Relu", "Clip", "MaxPool"],
-                nodes_to_exclude=[*kept, *self._outside_convolutions()],
+                op_types_to_quantize=["Conv", "Add"],
+                nodes_to_exclude=[*kept, *self._find_float_sums(kept)],
                 per_channel=True,
                 reduce_range=True,  # 7-bit weights cannot saturate the 16-bit sums of processors without VNNI
                 activation_type=quantization.QuantType.QUInt8,
                 weight_type=quantization.QuantType.QInt8,
+                # A result is rounded only where a layer in int8 reads it. Before an activation or a norm it spans
+                # too wide a range, and the predictors' results need all their digits.
+                extra_options={"OpTypesToExcludeOutputQuantization": ["Conv", "Add"]},
             )
         network = onnx.load(self._int8)
         standard = [entry for entry in network.opset_import if not entry.domain]
@@ -114,10 +118,16 @@ class Quantizer:
         network.opset_import.extend(standard)
         return network
 
-    def _outside_convolutions(self) -> list[str]:
-        """The sum inside an L2 norm spans far too wide a range for eight bits."""
-        sums = {output for node in self._proto.graph.node if node.op_type == "ReduceSum" for output in node.output}
-        return [node.name for node in self._proto.graph.node if sums.intersection(node.input)]
+    def _find_float_sums(self, kept: list[str]) -> list[str]:
+        """Those that lead to no convolution in int8, such as a transformer's, gain nothing from being rounded."""
+        rounded, sums = set[str](), []
+        for node in reversed(self._proto.graph.node):
+            is_read_in_int8 = not rounded.isdisjoint(node.output)
+            if (node.op_type == "Conv" and node.name not in kept) or (node.op_type in KEEP_INT8 and is_read_in_int8):
+                rounded.update(node.input)
+            elif node.op_type == "Add":
+                sums.append(node.name)
+        return sums
 
     def _by_noise(self) -> list[str]:
         from onnxruntime.quantization import qdq_loss_debug as debug
@@ -131,7 +141,7 @@ class Quantizer:
             for name, pair in debug.create_activation_matching(activations).items()
         }
         convolutions = [node for node in self._proto.graph.node if node.op_type == "Conv"]
-        convolutions.sort(key=lambda node: min(signal.get(name, np.inf) for name in (node.input[0], node.output[0])))
+        convolutions.sort(key=lambda node: signal.get(node.input[0], np.inf))
         return [node.name for node in convolutions]
 
 
