@@ -19,7 +19,10 @@ from ssdc.api.requests import File
 def import_model(
     symbol: File, params: File | None = None, *overrides: str, classes: Sequence[str] | File | None = None
 ) -> Imported:
-    """Import an mxnet-ssd symbol. It needs `data_shape=`. `classes` is a list of names, or a file of them."""
+    """Import a Caffe prototxt and its caffemodel, or an mxnet-ssd symbol and its params.
+
+    A symbol needs `data_shape=`. `classes` is a list of names, or a file of them.
+    """
     from ssdc.data import names
     from ssdc.importers import job
 

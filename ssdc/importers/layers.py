@@ -1,41 +1,53 @@
-"""Turn MXNet operators into the entries of a network file."""
+"""Write layers as the entries of a network file."""
 
+import dataclasses
 import itertools
 import re
 from typing import Any
 
-from ssdc.importers.symbol import Operator, Unsupported
+from ssdc.config.schema import plain
+from ssdc.importers.foreign import Entry, Layer, Unsupported, upstream
 from ssdc.ir.graph import INPUT, LOGITS, OFFSETS
+from ssdc.ir.ops import LAYERS, Conv, Image
 
-ADDS = ("elemwise_add", "_Plus", "_plus", "_add", "broadcast_add", "broadcast_plus", "add_n", "ElementWiseSum")
-ROLES = {"Convolution": ("weight", "bias"), "BatchNorm": ("gamma", "beta", "moving_mean", "moving_var")}
 EXTRA_STEPS = ("_conv_1x1_conv", "_conv_1x1_relu", "_conv_3x3_conv", "_conv_3x3_relu")
-Entry = dict[str, Any]
 
 
-def tables(
-    operators: list[Operator], tapped: list[Operator]
-) -> tuple[dict[str, Entry], dict[str, Entry], dict[Operator, str]]:
-    """The backbone and extras that the tapped operators need, and the name of each operator's layer."""
-    needed = set(tapped)
-    for operator in reversed(operators):
-        if operator in needed:
-            needed.update(_sources(operator))
-    names: dict[Operator, str] = {}
+def tables(tapped: list[Layer]) -> tuple[dict[str, Entry], dict[str, Entry], dict[Layer, str]]:
+    """The backbone and extras that the tapped layers need, and our name for each of their layers."""
+    names: dict[Layer, str] = {}
     taken = {INPUT, "input", OFFSETS, LOGITS}
     backbone: dict[str, Entry] = {}
-    for operator in (operator for operator in operators if operator in needed):
-        if operator.op == "null":
-            if INPUT in names.values():
-                raise Unsupported(operator, "a second input")
-            names[operator] = INPUT
+    for layer in upstream(tapped, lambda layer: layer.inputs):
+        if isinstance(layer.op, Image):
+            names[layer] = INPUT
             continue
-        entry, sources = _entry(operator), [names[source] for source in _sources(operator)]
+        entry, sources = entry_of(layer), [names[source] for source in layer.inputs]
         if sources != [next(reversed(backbone), INPUT)]:
             entry["from"] = sources if sources[1:] else sources[0]
-        names[operator] = unique(operator.name, taken)
-        backbone[names[operator]] = entry
-    return backbone, _take_extras(backbone, {names[operator] for operator in tapped}), names
+        names[layer] = unique(layer.name, taken)
+        backbone[names[layer]] = entry
+    return backbone, _take_extras(backbone, {names[layer] for layer in tapped}), names
+
+
+def entry_of(layer: Layer) -> Entry:
+    """The op, and those of its fields that are not at their defaults."""
+    op = layer.op
+    if op.kind not in LAYERS:
+        raise Unsupported(layer.name, op.kind, "other layers between it and a head")
+    entry: Entry = {"op": op.kind}
+    for field in sorted(dataclasses.fields(op), key=lambda field: field.name != "filters"):
+        if (value := getattr(op, field.name)) != field.default:
+            entry[field.name.rstrip("_")] = shorten(plain(value))
+    if isinstance(op, Conv) and 1 < op.groups == op.filters == layer.inputs[0].shape.channels:
+        del entry["filters"], entry["groups"]
+        entry["op"] = "depthwise"
+    return entry
+
+
+def shorten(value: Any) -> Any:
+    """A list of equal numbers is written as one."""
+    return value[0] if isinstance(value, list) and len(set(value)) == 1 else value
 
 
 def unique(name: str, taken: set[str]) -> str:
@@ -45,64 +57,6 @@ def unique(name: str, taken: set[str]) -> str:
         name = f"{base}_{next(numbers)}"
     taken.add(name)
     return name
-
-
-def parameter_names(operator: Operator, ours: str) -> dict[str, str]:
-    """Their name for each of our parameters. Old symbols do not list batch norm's statistics as inputs."""
-    listed = [source.name for source in operator.inputs[1:]]
-    roles = ROLES.get(operator.op, ())
-    return {
-        f"{ours}_{role}": listed[at] if at < len(listed) else f"{operator.name}_{role}" for at, role in enumerate(roles)
-    }
-
-
-def _sources(operator: Operator) -> list[Operator]:
-    return operator.inputs if operator.op in (*ADDS, "Concat") else operator.inputs[:1]
-
-
-def _entry(operator: Operator) -> Entry:
-    op, attributes = operator.op, operator.attributes
-    if op == "Convolution":
-        entry = {"op": "conv", "filters": int(operator.number("num_filter")), **_window(operator)}
-        return entry | _unless_default(
-            groups=(int(operator.number("num_group", 1)), 1), bias=(not operator.flag("no_bias"), True)
-        )
-    if op == "BatchNorm" and operator.number("axis", 1) == 1:
-        return {"op": "batchnorm", "eps": operator.number("eps", 1e-3)} | _unless_default(
-            momentum=(operator.number("momentum", 0.9), 0.9),
-            fix_gamma=(operator.flag("fix_gamma", True), False),
-            use_global_stats=(operator.flag("use_global_stats"), False),
-        )
-    if op == "relu" or (op == "Activation" and attributes.get("act_type") == "relu"):
-        return {"op": "relu"}
-    if op == "clip" and operator.number("a_min") == 0:
-        return {"op": "relu", "max": operator.number("a_max")}
-    if op == "Pooling":
-        return _pool(operator)
-    if op in ADDS:
-        return {"op": "add"}
-    if op == "Concat" and operator.number("dim", 1) == 1:
-        return {"op": "concat"}
-    raise Unsupported(operator, f"act_type={attributes['act_type']}" if "act_type" in attributes else "")
-
-
-def _pool(operator: Operator) -> Entry:
-    kind, rounding = operator.attributes.get("pool_type", "max"), operator.attributes.get("pooling_convention", "valid")
-    if kind not in ("max", "avg") or rounding not in ("valid", "full"):
-        raise Unsupported(operator, f"pool_type={kind} and pooling_convention={rounding}")
-    if operator.flag("global_pool"):
-        return {"op": f"{kind}_pool", "global": True}
-    if operator.attributes.get("count_include_pad", "").lower() in ("false", "0") and any(operator.pair("pad", 0)):
-        raise Unsupported(operator, "count_include_pad=False")
-    return {"op": f"{kind}_pool", **_window(operator)} | _unless_default(ceil=(rounding == "full", False))
-
-
-def _window(operator: Operator) -> Entry:
-    defaults = {"kernel": 0, "stride": 1, "pad": 0, "dilate": 1}
-    pairs = {key: operator.pair(key, default) for key, default in defaults.items()}
-    return _unless_default(
-        **{key: (pair[0] if pair[0] == pair[1] else pair, defaults[key]) for key, pair in pairs.items()}
-    )
 
 
 def _unless_default(**fields: tuple[Any, Any]) -> Entry:

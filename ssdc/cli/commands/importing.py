@@ -22,20 +22,21 @@ app = Typer()
 
 @app.command("import", cls=Command)
 def import_(
-    words: Annotated[list[str], words_as("SYMBOL [PARAMS] [KEY=VALUE]...")],
-    data_shape: Annotated[str | None, Option(metavar="SIDE", help="The input size that it was trained at.")] = None,
+    words: Annotated[list[str], words_as("NETWORK [WEIGHTS] [KEY=VALUE]...")],
+    data_shape: Annotated[str | None, Option(metavar="SIDE", help="The input size, if the file has none.")] = None,
     classes: Annotated[str | None, Option(metavar="A,B|FILE", help="The class names.")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="The folder to write.")] = None,
 ) -> None:
-    """Bring in an mxnet-ssd or SageMaker SSD model.
+    """Bring in a Caffe, mxnet-ssd or SageMaker SSD model.
 
     \b
+    ssdc import deploy.prototxt ssd.caffemodel --classes labelmap.prototxt --out DIR
     ssdc import ssd-symbol.json ssd-0000.params --data-shape 512 --out DIR
     """
     paths, overrides = paths_and_overrides(words)
     overrides += as_overrides(data_shape=data_shape, out=out)
     names = classes if not classes or os.path.isfile(classes) else [name.strip() for name in classes.split(",")]
-    symbol, params = at_most(paths, 2)
-    imported = api.import_model(symbol or "", params, *overrides, classes=names)
+    network, weights = at_most(paths, 2)
+    imported = api.import_model(network or "", weights, *overrides, classes=names)
     views.network(api.Network(imported.compiled).to_json())
     say(f"Wrote {', '.join(map(str, imported.files))}")

@@ -7,6 +7,7 @@ from pathlib import Path
 from ssdc import files
 from ssdc.config import limits
 from ssdc.diagnostics import SsdcError
+from ssdc.importers.foreign import Unsupported
 
 IDENTITIES = ("_copy", "identity", "Dropout", "BlockGrad", "stop_gradient", "Cast")
 
@@ -32,11 +33,8 @@ class Operator:
     def flag(self, key: str, default: bool = False) -> bool:
         return self.attributes.get(key, str(default)).lower() in ("true", "1")
 
-
-class Unsupported(Exception):
-    def __init__(self, operator: Operator, detail: str = "") -> None:
-        kind = f"{operator.op} with {detail}" if detail else operator.op
-        super().__init__(f"`{operator.name}` is a {kind}, which ssdc cannot take there")
+    def refuse(self, detail: str = "") -> Unsupported:
+        return Unsupported(self.name, self.op, detail)
 
 
 def read(path: Path) -> list[Operator]:

@@ -1,0 +1,1 @@
+"""Reading the prototxt and caffemodel files of Caffe SSD."""

@@ -1,0 +1,1 @@
+"""Reading the symbols and checkpoints of mxnet-ssd and SageMaker."""
