@@ -123,6 +123,8 @@ def _blame(kind: Format, path: Path, checkpoint: Path | None) -> Iterator[None]:
         remedy = f"use the whole file that was saved with {path.name}"
         raise SsdcError("weights-mismatch", message, checkpoint or path, help=remedy) from None
     except SsdcError as error:
+        if error.code == "limit" and error.where in (str(path), str(checkpoint)):
+            error.help = "check that this is the right file, and that it is not damaged"
         if error.where not in (str(path), str(checkpoint), "--data-shape"):
             error.note, error.where = error.where and f"in {error.where}", str(path)
             error.help = f"check the input's size, and that this is a whole {kind.title}"

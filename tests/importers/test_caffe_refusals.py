@@ -39,12 +39,15 @@ REFUSED = {
     "not an SSD, or it is cut off: it ends in ReLU `b/relu`": declare_input() + STEM,
     "cut off, or lacks a closing brace": PLAIN[:-9],
     "not a valid prototxt at line 1": "<!DOCTYPE html>\n<html></html>" + ">" * 9,
+    "not UTF-8 text": PLAIN.encode("utf-16"),
+    "`b` is a Convolution layer with no bottom": PLAIN.replace('bottom: "a" top: "b"', 'top: "b"'),
     "older than SSD": 'layers { name: "a" type: CONVOLUTION }',
     "at most 65,536": PLAIN.replace("num_output: 8", "num_output: 4000000000"),
     "at most 8,192": PLAIN.replace("dim: 37", "dim: 100000"),
-    "nests over": "a {" * 100_000,
-    "over 20,000 layers": "layer{}" * (limits.LAYERS + 1),
-    "over the limit of 4 MB": "#" * (prototxt.PROTOTXT_MB * 2**20 + 1),
+    "nests over": "a {\n" * 100_000,
+    "over 20,000 layers": "layer{}\n" * (limits.LAYERS + 1),
+    "a line of over": "a:1 " * 100_000,
+    "over the limit of 2 MB": "#" * (prototxt.PROTOTXT_MB * 2**20 + 1),
 }
 
 

@@ -158,7 +158,7 @@ def _pooling(blob: Blob, source: Layer) -> Layer:
 
     window = _window(param)
     rounds_up = param.ceil_mode and choice(param, "round_mode") == "CEIL"
-    wanted_roundings = []
+    wanted_roundings: list[bool | None] = []  # whether each axis rounds up
     for axis, length in enumerate(source.shape.size):
         kernel, stride, pad = (window[key][axis] for key in ("kernel", "stride", "pad"))
         spare = length + 2 * pad - kernel

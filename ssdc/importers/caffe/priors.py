@@ -17,6 +17,10 @@ def describe_anchors(prior: Blob) -> Entry:
         raise prior.refuse(f"over {limits.ANCHORS_PER_CELL} anchors a cell")
     if not param.min_size and not param.width:
         raise prior.refuse("no min_size")
+    if len(param.width) != len(param.height) or len(param.max_size) not in (0, len(param.min_size)):
+        raise prior.refuse("sizes that do not pair up")
+    if not all(value > 0 for value in (*param.min_size, *param.max_size, *param.aspect_ratio)):
+        raise prior.refuse("a size or ratio that is not above 0")
     tap = _describe_shapes(param)
     for key in ("step", "step_h", "step_w", "img_size", "img_h", "img_w"):
         if value := getattr(param, key):

@@ -13,8 +13,11 @@ from ssdc.importers.caffe import schema
 from ssdc.importers.caffe.schema import Message
 from ssdc.importers.foreign import Unsupported
 
-PROTOTXT_MB = 4
+PROTOTXT_MB = 2
+LINE_CHARACTERS = 100_000  # the parser copies a line for each field that it skips there
 SHOWN_CHARACTERS = 80
+WHAT_TO_PASS = "pass Caffe's NAME.prototxt or MXNet's NAME-symbol.json first, whole and saved as UTF-8"
+SOURCES = ("Input", "Data", "Python")  # one of these is in the type of a layer that reads no other
 DECODERS = {"TEST": "DetectionOutput", "TRAIN": "MultiBoxLoss"}
 
 
@@ -52,8 +55,7 @@ class Net:
 
 
 def read(path: Path) -> Net:
-    # Comments come in any encoding, and Caffe never decodes them.
-    lines = [line.decode("utf-8-sig", "replace") for line in files.read_bytes(path, PROTOTXT_MB).splitlines()]
+    lines = _read_lines(path)
     net = schema.new_message(schema.PROTOTXT)
     try:
         unknown_fields = dict(_find_unknown_fields(lines, path))
@@ -73,6 +75,17 @@ def read(path: Path) -> Net:
     ending = f"it ends in {listed[-1][0].type} `{listed[-1][0].name}`" if listed else "it has no layers"
     remedy = "import a whole prototxt that has a DetectionOutput or MultiBoxLoss layer"
     raise SsdcError("not-ssd", f"this is not an SSD, or it is cut off: {ending}", path, help=remedy)
+
+
+def _read_lines(path: Path) -> list[str]:
+    content = files.read_bytes(path, PROTOTXT_MB)
+    if b"\0" in content:
+        raise SsdcError("encoding", "the file is not UTF-8 text", path, help=WHAT_TO_PASS)
+    # Comments come in any encoding, and Caffe never decodes them.
+    lines = [line.decode("utf-8-sig", "replace") for line in content.splitlines()]
+    if max(map(len, lines), default=0) > LINE_CHARACTERS:
+        raise SsdcError("limit", f"the file has a line of over {LINE_CHARACTERS:,} characters", path)
+    return lines
 
 
 def _find_unknown_fields(lines: list[str], path: Path) -> Iterator[tuple[int, str]]:
@@ -95,7 +108,7 @@ def _find_unknown_fields(lines: list[str], path: Path) -> Iterator[tuple[int, st
             name = token
         if len(inside) > limits.NESTING or position >= limits.LAYERS:
             message = f"the file has over {limits.LAYERS:,} layers, or nests over {limits.NESTING} deep"
-            raise SsdcError("limit", message, path, help="check its braces, or import a smaller network")
+            raise SsdcError("limit", message, path)
         tokens.NextToken()
     if inside:
         message = f"the file is cut off, or lacks a closing brace: it ends inside `{inside[0][:SHOWN_CHARACTERS]}`"
@@ -106,8 +119,7 @@ def _syntax_error(error: text_format.ParseError, lines: list[str], path: Path) -
     number = error.GetLine()
     shown = [ascii(lines[number - 1].strip()[:SHOWN_CHARACTERS])[1:-1]] if number and number <= len(lines) else []
     message = "the file is not a valid prototxt" + (f" at line {number:,}" if shown else "")
-    remedy = "pass Caffe's NAME.prototxt or MXNet's NAME-symbol.json, whole and as UTF-8 text"
-    return SsdcError("syntax", message, path, shown=shown, help=remedy)
+    return SsdcError("syntax", message, path, shown=shown, help=WHAT_TO_PASS)
 
 
 def _add_input_layers(net: Message) -> list[Message]:
@@ -136,6 +148,8 @@ def _wire(layers: list[tuple[Message, str]], last_type: str, path: Path) -> Blob
         if missing := [name for name in layer.bottom if name not in blobs]:
             message = f"`{layer.name}` reads `{missing[0]}`, which no layer before it gives"
             raise SsdcError("unknown-layer", message, path, help="correct its `bottom`, or add the missing layer")
+        if not layer.bottom and not any(word in layer.type for word in SOURCES):
+            raise Blob(layer, []).refuse("no bottom")
         inputs = [blobs[name] for name in layer.bottom]
         if layer.type == last_type:
             break

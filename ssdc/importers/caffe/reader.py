@@ -37,7 +37,7 @@ def read_caffe(path: Path, checkpoint: Path | None, asked: Settings) -> Ssd:
         counts = f"{len(offset_ends)} of offsets, {len(logit_ends)} of scores and {len(priors)} of priors"
         raise SsdcError("mismatch", f"`{decoder.name}` gets different numbers of levels: {counts}")
     for prior in priors:
-        if prior.type != "PriorBox" or not prior.inputs:
+        if prior.type != "PriorBox":
             raise prior.refuse()
 
     maps = [_map_of(end) for level in zip(offset_ends, logit_ends, strict=True) for end in level]

@@ -36,7 +36,7 @@ BOXES = {
 }
 
 # These decide what a layer computes, so they are complete, and any other field in them is refused.
-COMPUTING = {
+COMPUTING: dict[str, dict[str, Any]] = {
     "convolution_param": {
         **WINDOW,
         **ENGINE,
