@@ -1,7 +1,7 @@
 # DINOv2-S, a vision transformer, under a small pyramid: the most accurate preset on photographs, and the slowest to run.
 defaults: [parts/pyramid, _self_]
 stem: ^(patches|positions|block\d+|norm\d+)_
-side_step: 28
+sizing: {step: 28, small_object: 26, largest_side: 728}  # attention's cost grows with the square of the area
 pretrained:
   source: facebook/dinov2-small
   input: {mean: [.485, .456, .406], std: [.229, .224, .225]}
@@ -57,3 +57,4 @@ neck:
   p4: {from: mixed}
   p5: {from: coarse}
 taps: {level2: null}
+levels: [level3, level4, level5]

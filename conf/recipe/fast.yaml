@@ -5,7 +5,7 @@ defaults:
   - override /augment: light
 recipe: fast
 loss: {ignore_crowds: true}
-train: {freeze_stem: true}
+train: {freeze_stem: auto}
 by_head:  # the part that suits the network fills in the keys that nothing else sets
   anchored:
     # An anchor that nearly fits an object is left out, and not taught that it is background.

@@ -22,6 +22,11 @@ class Device(NamedTuple):
     number: int
 
 
+class Gpu(NamedTuple):
+    memory: int  # in bytes
+    processors: int  # streaming multiprocessors, which stand for its speed
+
+
 class Stem(NamedTuple):
     """The frozen start of a graph, whose values a backend is given and need not compute."""
 
@@ -70,6 +75,8 @@ class Backend(Protocol):
     def start(self, threads: int | None) -> None: ...
 
     def gpu_count(self) -> int: ...
+
+    def describe_gpu(self, device: Device) -> Gpu: ...
 
     def predictor(self, graph: Graph, weights: Weights, device: Device, stem: Stem | None = None) -> Predictor: ...
 

@@ -42,6 +42,15 @@ class Pretrained:
 
 
 @dataclass(frozen=True)
+class Sizing:
+    """What a size that follows from the data aims at, in pixels."""
+
+    step: Side = 32  # its sides are multiples of this
+    small_object: Positive = 19  # over two cells at a stride of 8
+    largest_side: Side = 1280  # an image that needs more than a square of this is cut into tiles
+
+
+@dataclass(frozen=True)
 class Tap:
     """A layer that gets a detection head, and its anchors in one of four forms."""
 
@@ -75,7 +84,7 @@ class Tap:
 class NetworkFile:
     name: str = "network"
     data_shape: Sides | None = None  # unset: from the data if the network is anchor-free, else 300
-    side_step: Side = 32  # a size from the data has sides that are multiples of this
+    sizing: Sizing = Sizing()
     tested_sizes: tuple[Side, ...] | None = None
     legacy: str | None = None  # the preset to use instead
     fit_anchors: bool = False

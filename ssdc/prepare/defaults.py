@@ -44,8 +44,9 @@ def plan_caps(plan: Plan, dataset: Dataset) -> None:
 
 def plan_augmentation(plan: Plan, dataset: Dataset) -> None:
     augment = plan.settings.augment
-    if augment.jitter:
-        plan.choose("augment.jitter.zoom", _zoom(dataset.splits["train"].records))
+    if augment.jitter and augment.jitter.zoom is None:
+        # Among a few views, a wide zoom would leave none at the scale of testing.
+        plan.set("augment.jitter.zoom", LEAST_ZOOM if augment.views else _zoom(dataset.splits["train"].records))
     if augment.mirror == "auto":
         handed = handed_classes(dataset.classes)
         plan.set("augment.mirror", not handed, f"a mirror could confuse {listing(handed)}" if handed else "")

@@ -9,6 +9,7 @@ from ssdc.config.augment import Window
 from ssdc.data.augment.windows import LARGEST_IN_A_WINDOW
 from ssdc.diagnostics import SsdcError
 from ssdc.ir.graph import Graph
+from ssdc.ir.ops import Attention
 from ssdc.passes.pipeline import every_tap, taps_on_offer
 from ssdc.prepare.input_size import choose_input, choose_overlap, scale_to_input
 from ssdc.prepare.plan import Plan
@@ -80,12 +81,15 @@ def _choose_window(plan: Plan, survey: Survey, seen: Size) -> None:
         if not plan.settings.detect.tiles:
             return
         plan.set("augment.window", Window())  # a whole image would be at another scale than its tiles
-    largest_anchor = max(_measure_anchors(taps_on_offer(plan.settings)).values(), default=0)
-    step = plan.settings.network.side_step
+    graph = taps_on_offer(plan.settings)
+    largest_anchor = max(_measure_anchors(graph).values(), default=0)
+    step = plan.settings.network.sizing.step
     side = step * round(max(SMALLEST_WINDOW, WINDOW_ROOM * largest_anchor) / step)
     whole = plan.settings.size
     window = Size(min(side, whole.height), min(side, whole.width))
-    if window.area > LARGEST_PARTIAL_WINDOW * seen.area:
+    if any(isinstance(node.op, Attention) for node in graph):
+        plan.choose("augment.window.size", tuple(whole), "whole inputs, since attention looks at all of one")
+    elif window.area > LARGEST_PARTIAL_WINDOW * seen.area:
         plan.choose("augment.window.size", tuple(whole), "whole images, since the objects fill much of them")
     else:
         reason = "parts around objects, which is far quicker than whole images"

@@ -3,9 +3,11 @@
 import math
 from typing import NamedTuple
 
-from ssdc.config.settings import Train
+from ssdc.config.settings import Settings
 from ssdc.diagnostics import count
+from ssdc.passes.pipeline import taps_on_offer
 from ssdc.prepare.input_size import scale_to_input
+from ssdc.prepare.machine import Machine
 from ssdc.prepare.plan import Plan
 from ssdc.prepare.survey import Survey
 from ssdc.size import Size
@@ -34,47 +36,63 @@ FULL_DEMAND = 4000  # images times classes, with the background as one
 LEAST_EFFORT = 0.2
 PIXELS_A_BATCH = 16 * 128 * 128
 PIXELS_A_MINUTE = 6e7  # on two cores; only a first guess, since a timed run measures its own pace
+GAIN_FROM_CACHING = 2.5  # pixels that cost as much as one does without a cache of features
+
+BYTES_AN_ACTIVATION = 12  # in float32, with its gradient, and as much again for workspace and evaluation
 
 
-def plan_length(plan: Plan, survey: Survey, from_weights: bool, devices: int) -> None:
+def plan_length(plan: Plan, survey: Survey, from_weights: bool, machine: Machine) -> None:
     if window := plan.settings.augment.window_size:
-        _plan_windows(plan, survey, window, devices)
+        _plan_windows(plan, survey, window, machine)
     else:
-        _plan_whole_images(plan, survey, FROM_WEIGHTS if from_weights else FROM_NOTHING, devices)
+        _plan_whole_images(plan, survey, FROM_WEIGHTS if from_weights else FROM_NOTHING, machine)
 
 
-def _plan_whole_images(plan: Plan, survey: Survey, needs: Needs, devices: int) -> None:
+def _plan_whole_images(plan: Plan, survey: Survey, needs: Needs, machine: Machine) -> None:
     size = needs.smallest_batch
     while size < LARGEST_BATCH and survey.images >= 2 * size * STEPS_AN_EPOCH:
         size *= 2
-    batch = plan.choose("train.batch_size", _fit_batch(size, plan.settings.train, devices))
-    steps = max(needs.steps, needs.steps_per_class * survey.classes)
+    batch = plan.choose("train.batch_size", _fit_batch(size, plan.settings, machine))
+    steps = math.ceil(math.sqrt(machine.stamina) * max(needs.steps, needs.steps_per_class * survey.classes))
     _choose_epochs(plan, steps, math.ceil(survey.images / batch), f"for {count(survey.classes, 'class')}")
     _space_evaluations(plan, survey.validation_images / survey.images, EVALUATION_SHARE)
 
 
-def _plan_windows(plan: Plan, survey: Survey, window: Size, devices: int) -> None:
+def _plan_windows(plan: Plan, survey: Survey, window: Size, machine: Machine) -> None:
     train, seen = plan.settings.train, scale_to_input(survey.image_size, plan.settings)
-    size = min(2 ** round(math.log2(PIXELS_A_BATCH / window.area)), LARGEST_BATCH)
-    batch = plan.choose("train.batch_size", _fit_batch(size, train, devices))
+    size = min(PIXELS_A_BATCH / window.area, LARGEST_BATCH)
+    batch = plan.choose("train.batch_size", _fit_batch(size, plan.settings, machine))
 
     inputs = survey.images * max(1, seen.area / plan.settings.size.area)  # a tiled image counts for its tiles
     effort = min(max(inputs * (survey.classes + 1) / FULL_DEMAND, LEAST_EFFORT), 1)
     pixels = train.minutes * PIXELS_A_MINUTE if train.minutes else effort * FULL_PIXELS
+    pixels *= GAIN_FROM_CACHING if plan.settings.augment.views else machine.stamina
     steps = train.iterations or math.ceil(pixels / (batch * window.area))
 
     covering = seen.area / window.area
     affordable = math.inf if train.epochs else steps * batch / (FEWEST_EPOCHS * survey.images)
-    per_image = plan.choose("augment.window.per_image", max(1, round(min(covering, affordable))))
+    needed = 1 if train.epochs else steps * batch / (MOST_EPOCHS * survey.images)
+    per_image = plan.choose("augment.window.per_image", max(1, round(needed), round(min(covering, affordable))))
     reason = f"for {count(survey.images, 'image')} of {count(survey.classes, 'class')}; train.minutes=N sets a time"
     _choose_epochs(plan, steps, math.ceil(per_image * survey.images / batch), reason)
     pixel_ratio = survey.validation_images * covering / (survey.images * per_image)
     _space_evaluations(plan, pixel_ratio, EVALUATION_SHARE_WITH_WINDOWS)
 
 
-def _fit_batch(size: int, train: Train, devices: int) -> int:
-    parts = train.accumulate * devices
-    return parts * max(size // parts, SMALLEST_SLICE)
+def _fit_batch(on_a_cpu: float, settings: Settings, machine: Machine) -> int:
+    """A GPU's greater stamina goes half into the batch and half into the steps, as far as its memory allows."""
+    parts = settings.train.accumulate * machine.devices
+    size = 2 ** round(math.log2(max(on_a_cpu, SMALLEST_SLICE) * math.sqrt(machine.stamina)))
+    each = max(size // parts, SMALLEST_SLICE)
+    if machine.gpu:
+        each = max(2, min(each, machine.gpu.memory // _estimate_bytes(settings)))
+    return int(parts * each)
+
+
+def _estimate_bytes(settings: Settings) -> float:
+    """That one sample takes in training."""
+    share = (settings.augment.window_size or settings.size).area / settings.size.area
+    return BYTES_AN_ACTIVATION * share * sum(math.prod(node.shape) for node in taps_on_offer(settings))
 
 
 def _choose_epochs(plan: Plan, steps: int, steps_an_epoch: int, reason: str) -> None:

@@ -18,7 +18,9 @@ from ssdc.prepare.anchors import fit_network
 from ssdc.prepare.carrying import adopt_anchors, keeps_backbone
 from ssdc.prepare.defaults import plan_augmentation, plan_caps, plan_rates
 from ssdc.prepare.framing import plan_framing
+from ssdc.prepare.frozen import plan_freezing, plan_views
 from ssdc.prepare.length import plan_length
+from ssdc.prepare.machine import Machine
 from ssdc.prepare.plan import Plan
 from ssdc.prepare.survey import Survey
 from ssdc.prepare.weights import starting_weights
@@ -41,9 +43,11 @@ def make_plan(settings: Settings, dataset: Dataset, devices: int = 1) -> Plan:
     """Settle from the data whatever is left unset. Planning its result again changes nothing."""
     plan, survey = Plan(settings), Survey.of(dataset)
     from_weights = bool(settings.init or settings.network.pretrained)
+    plan_freezing(plan)
     plan_framing(plan, survey)
+    plan_views(plan, survey, from_weights)
     plan_augmentation(plan, dataset)
-    plan_length(plan, survey, from_weights, devices)
+    plan_length(plan, survey, from_weights, Machine.of(settings, devices))
     plan_rates(plan, from_weights)
     plan_caps(plan, dataset)
     return plan
@@ -56,9 +60,10 @@ def compile_for(settings: Settings, dataset: Dataset, earlier: Model | None = No
         raise SsdcError("conflict", message, "num_classes", help="set num_classes=null, and it follows from the data")
     settings = replace(settings, num_classes=len(dataset.classes), dataset=datasets.pin_paths(settings.dataset))
     if settings.network.fit_anchors:
-        if earlier and not _has_anchors_of(earlier, settings):
-            settings = adopt_anchors(earlier, settings)
         trained = earlier is not None and _has_anchors_of(earlier, settings)
+        if earlier and not trained:
+            settings = adopt_anchors(earlier, settings)
+            trained = _has_anchors_of(earlier, settings)
         augmented = Transform(settings).sample_boxes(dataset)
         settings = fit_network(settings, training_boxes(settings, dataset), augmented, trained)
     return compile_network(settings)

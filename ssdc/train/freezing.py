@@ -19,7 +19,7 @@ def what_learns(graph: Graph, settings: Settings) -> tuple[Graph, dict[str, Rule
     train, parameters = settings.train, graph.parameters()
     from_weights = settings.init or settings.network.pretrained
     key, pattern = "train.freeze", train.freeze
-    if pattern is None and train.freeze_stem is True and from_weights:
+    if pattern is None and train.freeze_stem and from_weights:
         key, pattern = "network.stem", settings.network.stem
     frozen = _find_matching(pattern, key, parameters) if pattern else set()
 

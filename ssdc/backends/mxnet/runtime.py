@@ -10,7 +10,7 @@ import numpy as np
 from ssdc.backends.mxnet.executor import bind, failures_explained, symbol_json
 from ssdc.backends.mxnet.learner import MxLearner, NativeLearner
 from ssdc.backends.mxnet.library import mx
-from ssdc.backends.protocol import Course, Device, Learner, Predictor, Stem, planes
+from ssdc.backends.protocol import Course, Device, Gpu, Learner, Predictor, Stem, planes
 from ssdc.ir.graph import INPUT, Graph, Weights
 
 # MXNet's engine takes calls from one thread at a time, whichever executor they are for. Freeing an array is one.
@@ -28,6 +28,12 @@ def gpu_count() -> int:
         return int(mx.context.num_gpus())
     except mx.MXNetError:  # a CUDA build with no driver
         return 0
+
+
+def describe_gpu(device: Device) -> Gpu:
+    """MXNet does not tell a GPU's speed, and with the loss on the host it makes little of a fast one."""
+    _, memory = mx.context.gpu_memory_info(device.number)
+    return Gpu(memory, processors=0)
 
 
 def predictor(graph: Graph, weights: Weights, device: Device, stem: Stem | None = None) -> Predictor:

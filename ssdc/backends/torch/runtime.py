@@ -5,7 +5,7 @@ from contextlib import nullcontext
 import numpy as np
 import torch
 
-from ssdc.backends.protocol import Course, Device, Learner, Predictor, Stem
+from ssdc.backends.protocol import Course, Device, Gpu, Learner, Predictor, Stem
 from ssdc.backends.torch.learner import TorchLearner
 from ssdc.backends.torch.module import ModuleWriter
 from ssdc.backends.torch.transfer import Transfer, as_maps, memory_errors
@@ -20,6 +20,11 @@ def start(threads: int | None) -> None:
 
 def gpu_count() -> int:
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
+def describe_gpu(device: Device) -> Gpu:
+    properties = torch.cuda.get_device_properties(device.number)
+    return Gpu(properties.total_memory, properties.multi_processor_count)
 
 
 @memory_errors()

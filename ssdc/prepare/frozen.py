@@ -1,0 +1,53 @@
+"""Whether the stem is frozen and, if it is most of the network, how many views of each image it can be run on."""
+
+import math
+import re
+
+from ssdc import files
+from ssdc.config.settings import Settings
+from ssdc.diagnostics import count
+from ssdc.ir.graph import Graph
+from ssdc.passes.pipeline import taps_on_offer
+from ssdc.passes.structure import drop_unused, find_frontier
+from ssdc.prepare.input_size import scale_to_input
+from ssdc.prepare.plan import Plan
+from ssdc.prepare.survey import Survey
+
+WORTH_CACHING = 0.8  # of the network's MACs
+STEM_MACS, STEM_MACS_A_MINUTE = 6e13, 4e12  # on two cores
+MOST_VIEWS = 12  # for each input that covers an image
+BYTES_A_FEATURE = 2
+
+
+def plan_freezing(plan: Plan) -> None:
+    """Freezing is there to save a CPU time."""
+    if plan.settings.train.freeze_stem == "auto":
+        plan.set("train.freeze_stem", not plan.settings.on_gpu)
+
+
+def plan_views(plan: Plan, survey: Survey, from_weights: bool) -> None:
+    settings = plan.settings
+    if not (from_weights and settings.train.freeze_stem and settings.train.freeze is None and settings.network.stem):
+        return
+    graph = taps_on_offer(settings)
+    stem = _find_stem(graph, settings.network.stem)
+    if stem.macs() < WORTH_CACHING * graph.macs():
+        return
+    inputs_an_image = max(1, scale_to_input(survey.image_size, settings).area / settings.size.area)
+    for_training = _count_affordable_inputs(stem, settings) - survey.validation_images * inputs_an_image
+    views_an_input = settings.size.area / (settings.augment.window_size or settings.size).area
+    views = max(1, round(min(for_training / survey.images, MOST_VIEWS * inputs_an_image) * views_an_input))
+    plan.choose("augment.views", views, f"the frozen backbone runs once on {count(views, 'view')} of each image")
+
+
+def _find_stem(graph: Graph, pattern: str) -> Graph:
+    trained = {name for name in graph.parameters() if not re.match(pattern, name)}
+    return drop_unused(Graph(graph, find_frontier(graph, trained)))
+
+
+def _count_affordable_inputs(stem: Graph, settings: Settings) -> float:
+    """By the time that their features take, and by the room."""
+    train = settings.train
+    macs = train.minutes * STEM_MACS_A_MINUTE if train.minutes else STEM_MACS
+    size = BYTES_A_FEATURE * sum(math.prod(stem[name].shape) for name in stem.outputs)
+    return min(macs / stem.macs(), train.features_mb * files.MEGABYTE / size)
