@@ -30,7 +30,7 @@ def settle_units(entries: list[Entry], due: Unit, where: Path, reading: Reading)
         fractional = small
     for entry in fractional:
         entry.fractional = True
-        entry.labels = [label._replace(area=None) for label in entry.labels]
+        entry.labels = [label._replace(area=None) if label.area else label for label in entry.labels]
     if fractional and due is Unit.PIXELS:
         problem = f"the boxes of {count(len(fractional), 'image')} are in fractions of the image, where pixels are due"
         reading.report(where, problem, "read them as fractions")
