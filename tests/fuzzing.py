@@ -17,6 +17,7 @@ from contextlib import chdir, suppress
 from pathlib import Path
 
 import numpy as np
+from data.exports import EXPORTS
 from helpers import write_tree
 
 from ssdc import api
@@ -46,7 +47,7 @@ def damaged(content, rng):
 
 
 def read_dataset(path):
-    write_tree(path.parent, {"a.jpg": JPEG})
+    write_tree(path.parent, {"a.jpg": JPEG, "frame_000000.jpg": JPEG})
     for record in dataset.load(Data(root=str(path.parent)), 0).splits["train"].records:
         images.decode(record.picture)
 
@@ -72,6 +73,7 @@ def targets():
         "rec": ("train.rec", recordio.pack(0, label, JPEG) * 2, read_dataset),
         "csv": ("train.csv", b"filename,class,xmin,ymin,xmax,ymax\na.jpg,cat,1,2,30,40.5\n", read_dataset),
         "yolo": ("a.txt", b"0 0.5 0.5 0.2 0.2\n1 0.1 0.1 0.4 0.1 0.3 0.6\n", read_dataset),
+        **{name: (file_name, content.encode(), read_dataset) for name, (file_name, content) in EXPORTS.items()},
         "params": ("a.params", params.pack({"arg:a": np.ones((2, 2)), "aux:b": np.ones(3)}), params.read),
         "symbol": ("a-symbol.json", a_symbol(), import_symbol),
         "blocks": ("a.yaml", (CONF / "network/resnet18.yaml").read_bytes(), compile_file),

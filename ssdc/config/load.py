@@ -16,7 +16,7 @@ from hydra.errors import HydraException
 from omegaconf import OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
-from ssdc.config import interpolation, overrides, yaml_files
+from ssdc.config import class_keys, interpolation, overrides, yaml_files
 from ssdc.config.network import NetworkFile
 from ssdc.config.schema import plain, typed
 from ssdc.config.settings import Data, Settings
@@ -96,6 +96,8 @@ class Request:
         if "~network" not in more and isinstance(values.get("network"), dict):
             choice = self.given.get("network") or preset
             values["network"].setdefault("name", Path(choice).stem if _is_file(choice) else choice)
+        if isinstance(values.get("dataset"), dict):
+            class_keys.parse_in_place(values["dataset"])
         return dict(values)
 
 
@@ -188,7 +190,8 @@ def _without_replaced(base: Mapping[str, Any], given: Mapping[str, str]) -> dict
     replaced = {key for key in given if key in overrides.GROUPS} | set(OF_ONE_COMMAND)
     if "recipe" in given:
         replaced |= {"augment", "loss", "train", "detect", "eval"}
-    root = typed(Data, base.get("dataset") or {}, "dataset").root
+    stored = typed(Data, base.get("dataset") or {}, "dataset")
+    root = stored.root
     named = [Path(given[key]).absolute() for key in ("dataset.train", "dataset.val") if key in given]
     if "dataset.root" in given or any(path.is_file() and not (root and path.is_relative_to(root)) for path in named):
         replaced.add("dataset")
@@ -198,6 +201,8 @@ def _without_replaced(base: Mapping[str, Any], given: Mapping[str, str]) -> dict
     kept = {key: value for key, value in base.items() if key not in replaced}
     if given.get("dataset", "shapes") != "shapes":
         kept["dataset"] = {"root": root}  # the same folder, read as another format
+    if "dataset" in replaced and (stored.rename or stored.classes):  # they say what is to be found, in any data
+        kept["dataset"] = kept.get("dataset", {}) | plain({"rename": stored.rename, "classes": stored.classes})
     return kept
 
 

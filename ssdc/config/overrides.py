@@ -7,6 +7,7 @@ from typing import Any
 
 from hydra.core.override_parser.types import Quote, QuotedString
 
+from ssdc.config import class_keys
 from ssdc.config.schema import field_types, unknown_key
 from ssdc.config.settings import Settings
 from ssdc.diagnostics import SsdcError
@@ -35,7 +36,9 @@ def for_hydra(word: str, sweep: bool = False) -> str:
         return f"{key}={value}"
     if key.startswith("hydra."):
         return word
-    if _is_text(key) and value != "null" and not QUOTED.fullmatch(value):
+    if key in class_keys.KEYS and value != "null" and not QUOTED.fullmatch(value):
+        value = ",".join(map(quote, class_keys.BETWEEN_VALUES.split(value) if sweep else [value]))
+    elif _is_text(key) and value != "null" and not QUOTED.fullmatch(value):
         if not sweep or os.path.exists(value):
             value = quote(value)
         elif not SWEEP_FUNCTION.fullmatch(value):

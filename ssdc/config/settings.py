@@ -12,9 +12,11 @@ from ssdc.diagnostics import SsdcError
 from ssdc.size import Size
 
 Classes = Annotated[int, Range(1, limits.CLASSES)]
+Name = Annotated[str, NON_EMPTY]
 Cap = Annotated[int, Range(-1)]  # -1 for none
 USUAL_SIZE = (300, 300)
-Format = Literal["auto", "voc", "coco", "yolo", "csv", "lst", "rec", "caffe", "shapes"]
+ToolFormat = Literal["cvat", "labelme", "labelstudio", "createml", "via", "sagemaker"]
+Format = Literal["auto", "voc", "coco", "yolo", "csv", "lst", "rec", "caffe", ToolFormat, "shapes"]
 
 
 def cap(limit: int | None) -> int | None:
@@ -29,6 +31,8 @@ class Data:
     train: str | None = None
     val: str | None = None
     names: str | None = None
+    rename: dict[str, Name] | None = None
+    classes: Annotated[tuple[Name, ...], NON_EMPTY] | None = None  # after renaming
     holdout: Annotated[float, Range(0, 0.9)] = 0.15
     train_images: Count = 800  # of `shapes`
     val_images: Count = 200
@@ -37,6 +41,8 @@ class Data:
         if self.format == "shapes" and (self.root or self.train or self.val):
             message = "`shapes` is generated, and has no folder or splits to name"
             raise SsdcError("conflict", message, "dataset", help="to read files, use dataset=auto with dataset.root")
+        if self.rename:  # a null takes an entry away
+            object.__setattr__(self, "rename", {old: new for old, new in self.rename.items() if new})
 
     @property
     def given(self) -> bool:

@@ -12,6 +12,7 @@ from ssdc.data.folder_names import place_of, role_of
 from ssdc.data.images import SUFFIXES
 from ssdc.data.readers import READERS
 from ssdc.data.readers.base import Folder, Reader, Source, TableReader
+from ssdc.data.readers.tools.base import ExportReader
 from ssdc.data.tree import Tree
 from ssdc.diagnostics import SsdcError, count, suggest
 
@@ -91,7 +92,8 @@ class Catalogue:
             f"found {count(len(images), 'image')} and no {kind}",
             folder,
             shown=list(self._near_misses()),
-            note="ssdc reads VOC XML, COCO JSON, YOLO text, CSV, MXNet .lst and .rec, and Caffe list files",
+            note="ssdc reads VOC XML, COCO JSON, YOLO text, CSV, MXNet .lst and .rec, Caffe list files, "
+            "and the exports of CVAT, LabelMe, Label Studio, Create ML, VIA and SageMaker",
             help=archives.remedy(self.tree)
             or "point dataset.root at the folder that holds both the images and their labels",
         )
@@ -147,7 +149,9 @@ class Catalogue:
     def _near_misses(self) -> Iterator[str]:
         """Why a table that might be labels was passed over."""
         for format, reader in self._table_readers():
-            if self.format in ("auto", format) and ".txt" not in reader.suffixes:
+            # A file that is in no format would otherwise be explained once for every tool.
+            is_likely = self.format == "auto" and not isinstance(reader, ExportReader)
+            if (is_likely or self.format == format) and ".txt" not in reader.suffixes:
                 for path in self.tree.files(*reader.suffixes)[:2]:
                     try:
                         reader.read([Source(path)])

@@ -2,23 +2,26 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from ssdc.data import names, text
-from ssdc.data.descriptions import Descriptions
+from ssdc.data.class_numbers import as_number
+from ssdc.data.descriptions import YAML, Descriptions
 from ssdc.data.folder_names import Place, shared_start
 from ssdc.data.images import SUFFIXES
 from ssdc.data.names import Names
 from ssdc.data.tree import Tree
-from ssdc.diagnostics import SsdcError
+from ssdc.diagnostics import SsdcError, listing
 
 LIST_NAME = re.compile(
     r".*\.(names|labels)|(_?classes|class_names|names|labels|label_?map\w*)\.(txt|prototxt|pbtxt)", re.I
 )
 # A `labels.txt` may hold boxes, or list images.
 ROW_OF_LABELS = re.compile(rf"({'|'.join(map(re.escape, SUFFIXES))})\b|(\s-?\d*\.?\d+\b){{4}}", re.I)
+TO_CHOOSE = "dataset.classes=[a,b] keeps some classes, and 'dataset.rename={old: new}' renames or merges them"
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,29 @@ class ClassLists:
                 help=f"choose with dataset.names={self.tree.relative(first.path)}, or put the right one beside them",
             )
         return first
+
+    def check_chosen(self, label_file: Path, numbered: bool, used: Collection[str]) -> None:
+        """Refuse a `dataset.names` that contradicts the data's names. `used` are the classes as they are written."""
+        if not self._chosen:
+            return
+        chosen = self.names_for(label_file, numbered, must_be_sure=False)
+        known = {*chosen.values(), *chosen.displayed}
+        if unlisted := sorted(name for name in used if name not in known and as_number(name) is None):
+            raise _contradiction(f"the labels name their classes themselves, and this list lacks {listing(unlisted)}")
+        has_numbers = any(as_number(name) is not None for name in used)
+        is_datasets_own = self._chosen.suffix.lower() in (*YAML, ".data") or is_class_list(self._chosen)
+        if not has_numbers or (is_datasets_own and self.tree.holds(self._chosen)):
+            return
+        own, *rivals = self._own_lists._find(label_file, numbered) or [Names()]
+        differing = [number for number, name in own.items() if chosen.get(number) != name and as_number(name) is None]
+        if differing and not rivals and own.path:
+            number, own_file = differing[0], self.tree.relative(own.path)
+            instead = f"`{chosen[number]}`" if number in chosen else "no such class"
+            raise _contradiction(f"where the data's own {own_file} has `{own[number]}`, this list has {instead}")
+
+    @cached_property
+    def _own_lists(self) -> "ClassLists":
+        return ClassLists(self.tree, Descriptions(self.tree, None), None)
 
     def _find(self, label_file: Path, numbered: bool) -> list[Names]:
         if self._chosen and self._chosen.suffix.lower() != ".data" and (chosen := self._read(self._chosen, numbered)):
@@ -119,6 +145,11 @@ class ClassLists:
     @cached_property
     def _image_places(self) -> set[Place]:
         return {self.tree.place_of(path) for path in self.tree.images()}
+
+
+def _contradiction(message: str) -> SsdcError:
+    note = "dataset.names only gives names to class numbers that have none"
+    return SsdcError("class-names", message, "dataset.names", note=note, help=f"set dataset.names=null; {TO_CHOOSE}")
 
 
 def is_class_list(path: Path) -> bool:

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import unicodedata
-from collections import defaultdict
+from collections import defaultdict, deque
 from contextlib import suppress
 from dataclasses import replace
 
@@ -17,8 +17,12 @@ ROUNDING = 0.01  # pixels past the edge that are not worth a report
 
 
 def clean(name: str, records: list[Record], problems: list[Problem]) -> Split:
-    split = Split(name, [])
-    for record in progress.each(f"Checking {name}", len(records), _merge_repeats(records, problems)):
+    """This empties `records`, so that a large dataset's boxes are never held both as read and as cleaned."""
+    split, boxes_read = Split(name, []), sum(len(record.labels) for record in records)
+    waiting = deque(_merge_repeats(records, problems))
+    records.clear()
+    for _ in progress.each(f"Checking {name}", len(waiting), range(len(waiting))):
+        record = waiting.popleft()
         try:
             cleaned = _clean_record(record, images.measure(record.picture), problems)
         except SsdcError as error:
@@ -29,7 +33,7 @@ def clean(name: str, records: list[Record], problems: list[Problem]) -> Split:
             problems.append(Problem(str(record.picture), "none of the image's boxes could be kept", "left it out"))
         else:
             split.records.append(cleaned)
-    split.dropped = sum(len(record.labels) for record in records) - split.boxes
+    split.dropped = boxes_read - split.boxes
     return split
 
 
@@ -70,7 +74,7 @@ def report_similar_classes(dataset: Dataset) -> None:
     for names in spellings.values():
         if len(names) > 1:
             problem = f"the classes {listing(names)} differ only in case, spacing, punctuation or Unicode form"
-            dataset.problems.append(Problem(str(dataset.root), problem, "kept them apart"))
+            dataset.problems.append(Problem(str(dataset.root), problem, "kept them apart; dataset.rename merges them"))
 
 
 def _merge_repeats(records: list[Record], problems: list[Problem]) -> list[Record]:

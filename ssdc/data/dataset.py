@@ -10,14 +10,14 @@ from ssdc.config import limits
 from ssdc.config.settings import Data
 from ssdc.data import archives, clean, holdout, layout, leaks, leftovers, shapes, validation
 from ssdc.data.catalogue import Catalogue, find_path, folder_of
+from ssdc.data.class_choice import ClassChoice
 from ssdc.data.folder_names import role_of
-from ssdc.data.records import Dataset, Record
+from ssdc.data.records import UNNAMED_CLASS, Dataset, Record
 from ssdc.data.seen import NOTHING, Past, Seen, after_training
 from ssdc.data.tree import Tree
 from ssdc.diagnostics import SsdcError, count
 
 log = logging.getLogger(__name__)
-AGNOSTIC_CLASS = "object"
 PROBLEMS_SHOWN = 5
 
 
@@ -36,11 +36,14 @@ def load(
     if settings.format == "shapes" or not settings.given:
         if not settings.given:
             log.info("No data was named, so this uses generated shapes; name yours with dataset.root=DIR")
-        return shapes.generate(settings, seed)
+        dataset = shapes.generate(settings, seed)
+        ClassChoice.of(settings).apply(dataset, is_partial=scoring)
+        return dataset
     # A COCO file that is named by itself, as ground truth, needs nothing from the folders around it.
     stands_alone = untouched and not settings.root and str(settings.val).lower().endswith(".json")
     tree = Tree(root_of(settings), descend=not stands_alone)
     dataset = _read(tree, settings, roles, untouched)
+    ClassChoice.of(settings).apply(dataset, is_partial=scoring or "train" not in roles)
     if "train" not in roles and not settings.val and not any(split.boxes for split in dataset.splits.values()):
         # Training passed over these unlabelled splits too, and held a share out.
         whole = load(settings, seed, ("train", "val"), untouched, past, scoring)
@@ -112,6 +115,7 @@ def _read(tree: Tree, settings: Data, roles: Sequence[str], untouched: bool) -> 
             dataset.problems += reading.problems
             dataset.classes += reading.classes
             dataset.category_ids |= reading.category_ids
+            reading.entries.clear()  # which would keep the boxes as they were read
         split = (clean.as_stated if untouched else clean.clean)(chosen[role].name, records[role], dataset.problems)
         split.dropped += sum(reading.dropped for reading in parts)
         dataset.splits[role] = split
@@ -158,10 +162,10 @@ def pin_paths(settings: Data) -> Data:
 
 def as_one_class(dataset: Dataset) -> Dataset:
     def renamed(record: Record) -> Record:
-        return replace(record, labels=tuple(label._replace(name=AGNOSTIC_CLASS) for label in record.labels))
+        return replace(record, labels=tuple(label._replace(name=UNNAMED_CLASS) for label in record.labels))
 
     splits = {role: replace(split, records=list(map(renamed, split.records))) for role, split in dataset.splits.items()}
-    return replace(dataset, classes=[AGNOSTIC_CLASS], splits=splits)
+    return replace(dataset, classes=[UNNAMED_CLASS], splits=splits)
 
 
 def _existing(name: str, root: Path, key: str) -> Path:

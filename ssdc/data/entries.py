@@ -1,5 +1,6 @@
 """Labels on their way from a file to records, and what was noticed on that way."""
 
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -22,6 +23,7 @@ class Entry:
     fractional: bool = False
     lost_boxes: bool = False
     left_out: bool = False
+    may_be_unlabelled: bool = False  # it has no shapes, and the file does not say that anyone looked at it
 
     def record(self) -> Record:
         assert self.picture, "an entry is paired before it becomes a record"
@@ -40,6 +42,7 @@ class Reading:
     # Images that belong here though no label file names them, if no other labels claim them.
     listed_images: list[Path] = field(default_factory=list)
     nearby_images: list[Path] = field(default_factory=list)
+    without_area: dict[Path, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))  # by kind of shape
 
     def records(self) -> list[Record]:
         return [entry.record() for entry in self.entries if not entry.left_out]
@@ -51,6 +54,16 @@ class Reading:
         self.dropped += 1
         entry.lost_boxes = True
         self.report(entry.source, f"{place}: {problem}", "dropped the box")
+
+    def pass_over(self, entry: Entry, kind: str) -> None:
+        """A point or a line. There may be many to an image, so they are reported by the file."""
+        self.dropped += 1
+        self.without_area[entry.source][kind] += 1
+
+    def report_shapes_without_area(self) -> None:
+        for path, kinds in self.without_area.items():
+            each = ", ".join(f"{kind}: {number:,}" for kind, number in kinds.items())
+            self.report(path, f"{count(kinds.total(), 'shape')} with no area ({each})", "dropped them")
 
     def lose_entry(self, entry: Entry, problem: str) -> None:
         boxes = f", with its {count(len(entry.labels), 'box')}" if entry.labels else ""

@@ -12,6 +12,8 @@ from ssdc.boxes.objects import Objects
 from ssdc.size import Size
 
 Box = tuple[float, float, float, float]
+Files = Iterator[tuple[str, str | bytes]]  # of a dataset that is written: paths within its folder, and their content
+UNNAMED_CLASS = "object"
 
 
 class Label(NamedTuple):
@@ -20,6 +22,7 @@ class Label(NamedTuple):
     difficult: bool = False
     crowd: bool = False
     area: float | None = None  # COCO's own figure, which its metric bins by
+    score: float | None = None  # of a box that a model drew
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,6 +89,10 @@ class Dataset:
     problems: list[Problem] = field(default_factory=list)
     category_ids: dict[str, int | str] = field(default_factory=dict)  # of the last COCO file read
     digests: dict[Picture, bytes] = field(default_factory=dict, compare=False)  # of the images identified so far
+    # What the names and category ids of the files have become, for detections that were made before a renaming.
+    renamed: dict[str, str] = field(default_factory=dict)
+    renamed_ids: dict[str, str] = field(default_factory=dict)
+    made_by: str | None = None  # the model that drew the boxes, if one did
 
     @cached_property
     def class_index(self) -> dict[str, int]:

@@ -39,10 +39,14 @@ Past = Seen | SplitByName
 NOTHING = Seen()
 
 
+def digest_of(content: bytes) -> bytes:
+    return hashlib.sha256(content).digest()[:DIGEST_BYTES]
+
+
 def digests_of(records: Sequence[Record], dataset: Dataset) -> list[bytes]:
     unread = [record.picture for record in records if record.picture not in dataset.digests]
     for picture in progress.each("Identifying images", len(unread), unread) if unread else ():
-        dataset.digests[picture] = hashlib.sha256(images.read_encoded(picture)).digest()[:DIGEST_BYTES]
+        dataset.digests[picture] = digest_of(images.read_encoded(picture))
     return [dataset.digests[record.picture] for record in records]
 
 

@@ -2,17 +2,16 @@
 
 import itertools
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
 from ssdc.config import yaml_files
-from ssdc.data import names, recordio
-from ssdc.data.records import Dataset, Record
-
-Files = Iterator[tuple[str, str | bytes]]  # paths within the output folder, and their content
+from ssdc.data import names, recordio, tool_writers, xml_files
+from ssdc.data.records import Dataset, Files, Record
+from ssdc.data.xml_files import add_with_children
 
 
 @dataclass(frozen=True)
@@ -43,6 +42,7 @@ def coco_annotations(records: Sequence[Record], classes: Sequence[str]) -> dict[
                     "area": label.area or (x2 - x1) * (y2 - y1),
                     "iscrowd": int(label.crowd),
                     **({"difficult": 1} if label.difficult else {}),
+                    **({} if label.score is None else {"score": label.score}),
                 }
             )
     categories = [{"id": id, "name": name} for name, id in category.items()]
@@ -50,8 +50,10 @@ def coco_annotations(records: Sequence[Record], classes: Sequence[str]) -> dict[
 
 
 def _coco(dataset: Dataset, folder: Path) -> Files:
+    info = {"description": _credit(dataset.made_by)} if dataset.made_by else {}
     for role, split in dataset.splits.items():
-        yield f"annotations/instances_{role}.json", json.dumps(coco_annotations(split.records, dataset.classes))
+        content = coco_annotations(split.records, dataset.classes) | {"info": info}
+        yield f"annotations/instances_{role}.json", json.dumps(content)
 
 
 def _voc(dataset: Dataset, folder: Path) -> Files:
@@ -59,7 +61,7 @@ def _voc(dataset: Dataset, folder: Path) -> Files:
     for role, split in dataset.splits.items():
         yield f"ImageSets/Main/{role}.txt", "".join(f"{record.picture.path.stem}\n" for record in split.records)
         for record in split.records:
-            yield f"Annotations/{record.picture.path.stem}.xml", _voc_xml(record)
+            yield f"Annotations/{record.picture.path.stem}.xml", _voc_xml(record, dataset.made_by)
 
 
 def _caffe(dataset: Dataset, folder: Path) -> Files:
@@ -69,24 +71,25 @@ def _caffe(dataset: Dataset, folder: Path) -> Files:
         yield f"{role}.txt", "".join(f"JPEGImages/{path.name} Annotations/{path.stem}.xml\n" for path in paths)
 
 
-def _voc_xml(record: Record) -> bytes:
-    def add(parent: ElementTree.Element, tag: str, **children: object) -> ElementTree.Element:
-        element = ElementTree.SubElement(parent, tag)
-        for name, value in children.items():
-            ElementTree.SubElement(element, name).text = f"{value:.9g}" if isinstance(value, float) else str(value)
-        return element
-
-    root = add(ElementTree.Element("file"), "annotation", filename=record.picture.path.name)
-    add(root, "size", width=record.shape[1], height=record.shape[0], depth=3)
+def _voc_xml(record: Record, made_by: str | None) -> bytes:
+    root = add_with_children(Element("file"), "annotation", filename=record.picture.path.name)
+    if made_by:
+        add_with_children(root, "source", database=_credit(made_by))
+    add_with_children(root, "size", width=record.shape[1], height=record.shape[0], depth=3)
     for label in record.labels:
-        element = add(root, "object", name=label.name, difficult=int(label.difficult or label.crowd))
-        add(element, "bndbox", **dict(zip(("xmin", "ymin", "xmax", "ymax"), label.box, strict=True)))
-    ElementTree.indent(root)
-    return bytes(ElementTree.tostring(root, "utf-8"))
+        element = add_with_children(root, "object", name=label.name, difficult=int(label.difficult or label.crowd))
+        add_with_children(element, "bndbox", **dict(zip(("xmin", "ymin", "xmax", "ymax"), label.box, strict=True)))
+    return xml_files.dump(root)
+
+
+def _credit(made_by: str) -> str:
+    return f"Model-labelled by {made_by}"
 
 
 def _yolo(dataset: Dataset, folder: Path) -> Files:
     description = {role: f"images/{role}" for role in dataset.splits}
+    if dataset.made_by:
+        description["description"] = _credit(dataset.made_by)
     yield "data.yaml", yaml_files.dump({**description, "names": dict(enumerate(dataset.classes))})
     for role, split in dataset.splits.items():
         for record in split.records:
@@ -126,7 +129,8 @@ def _rec(dataset: Dataset, folder: Path) -> Files:
         with (folder / f"{role}.rec").open("wb") as file:
             for number, record in enumerate(split.records):
                 index.append(f"{number}\t{file.tell()}\n")
-                file.write(recordio.pack(number, _mxnet_label(record, dataset), record.picture.path.read_bytes()))
+                content = (folder / record.picture.path).read_bytes()
+                file.write(recordio.pack(number, _mxnet_label(record, dataset), content))
         yield f"{role}.idx", "".join(index)
 
 
@@ -137,4 +141,7 @@ TARGETS = {
     "caffe": Target(_caffe, "JPEGImages", ("difficult",)),
     "lst": Target(_lst, "images", ("difficult",)),
     "rec": Target(_rec, "images", ("difficult",), keeps_images=False),
+    "cvat": Target(tool_writers.cvat, "images/{role}", ()),
+    "labelstudio": Target(tool_writers.label_studio, "images/{role}", ()),
+    "labelme": Target(tool_writers.labelme, "{role}", ()),
 }

@@ -16,6 +16,8 @@ from ssdc.cli.options import (
 from ssdc.cli.terminal import print_json, say
 from ssdc.cli.views import datasets as views
 
+Target = Literal["voc", "coco", "yolo", "caffe", "lst", "rec", "cvat", "labelstudio", "labelme"]
+
 app = Typer()
 data = Typer(help="Check, preview or convert a dataset.", **STYLE)
 app.add_typer(data, name="data")
@@ -42,7 +44,7 @@ def preview(
 
 @data.command(cls=Command)
 def convert(
-    to: Annotated[Literal["voc", "coco", "yolo", "caffe", "lst", "rec"], Option(help="The format to write.")],
+    to: Annotated[Target, Option(help="The format to write.")],
     overrides: Overrides = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="A new folder.")] = None,
     resize: Annotated[int | None, Option(min=1, metavar="SIDE", help="Shrink images to this longer side.")] = None,

@@ -18,6 +18,7 @@ from ssdc.data.tree import Tree
 from ssdc.data.units import Unit, settle_units
 
 WHOLE = "all"  # the name of labels that are in no split
+NOT_CLASSES = ("__ignore__", "_background_")  # with which LabelMe's lists begin
 
 
 class Source(NamedTuple):
@@ -84,6 +85,7 @@ class Reader:
     def read(self, sources: Sequence[Source]) -> Reading:
         reading = Reading()
         self.collect(sources, reading)
+        reading.report_shapes_without_area()
         self._name_classes(reading)
         for entry in reading.entries:
             if entry.lost_boxes and not entry.labels and not entry.left_out:
@@ -105,11 +107,11 @@ class Reader:
     def _name_classes(self, reading: Reading) -> None:
         listed = []
         for names, entries in self._by_class_list(reading.entries):
+            self.folder.class_lists.check_chosen(entries[0].source, self.numbers_names, _classes_of(entries))
             class_numbers.name_numbers(entries, names, cache(partial(self._numbers_in_use, names)), reading)
-            used = {label.name for entry in entries for label in entry.labels}
-            if not used.isdisjoint(names.values()):
-                listed += names.in_order()
-        reading.classes = list(reading.category_ids) or listed
+            if not _classes_of(entries).isdisjoint(names.values()):
+                listed += [name for name in names.in_order() if name not in NOT_CLASSES]
+        reading.classes = list(reading.category_ids) or listed or reading.classes
 
     def _by_class_list(self, entries: list[Entry]) -> list[tuple[Names, list[Entry]]]:
         by_folder = defaultdict(list)
@@ -152,11 +154,14 @@ class TableReader(Reader):
         """A split for each. A second of one name has its file's path before that, as in `more/train.csv:train`."""
         found: Splits = {}
         for source in sources:
-            name = self._split_of(source) or source.path.stem
+            name = self.split_of(source) or source.path.stem
             if name in found:
                 name = f"{self.tree.relative(source.path)}:{name}"
             found[name] = [source]
         return found
+
+    def split_of(self, source: Source) -> str | None:
+        return source.part or self.split_named_by(source.path, self.label_files)
 
     def sources_at(self, path: Path) -> list[Source]:
         if path.is_dir():
@@ -176,11 +181,15 @@ class TableReader(Reader):
             entries = self.parse(source, reading)
             unpaired = [entry for entry in entries if not entry.picture]
             references = [entry.reference for entry in unpaired]
-            matches = self.folder.pairing.match_references(references, source.path, self._split_of(source))
+            matches = self.folder.pairing.match_references(references, source.path, self.split_of(source))
             for entry, match in zip(unpaired, matches, strict=True):
                 entry.picture = Picture(match.path())
             settle_units(entries, self.unit, source.path, reading)
-            reading.entries += entries
+            for entry in entries:
+                if entry.may_be_unlabelled and entry.picture:
+                    reading.nearby_images.append(entry.picture.path)
+                else:
+                    reading.entries.append(entry)
         # With several tables there is no telling which split an unlisted image is in.
         if not self.lists_every_image and len(self.every_source()) == 1:
             reading.nearby_images = self.images_beside(reading.entries)
@@ -188,8 +197,9 @@ class TableReader(Reader):
     def _sources_in(self, path: Path) -> list[Source]:
         return [Source(path, part) for part in self.parts_of(path)] or [Source(path)]
 
-    def _split_of(self, source: Source) -> str | None:
-        return source.part or self.split_named_by(source.path, self.label_files)
+
+def _classes_of(entries: list[Entry]) -> set[str]:
+    return {label.name for entry in entries for label in entry.labels}
 
 
 def _of_image(entry: Entry) -> str:

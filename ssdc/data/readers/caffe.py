@@ -8,6 +8,7 @@ from pathlib import Path
 from ssdc import files
 from ssdc.config import limits
 from ssdc.data import text
+from ssdc.data.class_lists import TO_CHOOSE
 from ssdc.data.class_numbers import as_number, class_number
 from ssdc.data.entries import Entry, Reading
 from ssdc.data.images import SUFFIXES
@@ -101,4 +102,4 @@ def _apply_label_map(entry: Entry, names: Names) -> None:
     for label in entry.labels:
         if names and label.name not in names.values() and as_number(label.name) is None:
             message = f"the class `{label.name}` is not in the label map"
-            raise SsdcError("class-names", message, entry.source, help="add it to the label map, or correct it here")
+            raise SsdcError("class-names", message, entry.source, help=f"add it there or correct it here; {TO_CHOOSE}")

@@ -98,8 +98,7 @@ def _boxes(annotation: dict[str, Any]) -> list[Box]:
 
 
 def _corners(bbox: list[Any]) -> Box:
-    x, y, width, height = map(text.number, bbox)
-    return x, y, x + width, y + height
+    return outlines.from_corner(*map(text.number, bbox))
 
 
 def _rotation(annotation: dict[str, Any]) -> float:

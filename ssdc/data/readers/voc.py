@@ -5,13 +5,10 @@ import re
 from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element
 
-from defusedxml import ElementTree
-
-from ssdc import files
 from ssdc.config import limits
-from ssdc.data import outlines, text
+from ssdc.data import outlines, text, xml_files
 from ssdc.data.entries import Entry, Reading
 from ssdc.data.folder_names import role_of, split_named
 from ssdc.data.readers.base import Source, Splits
@@ -94,13 +91,7 @@ def _lists_one_class(path: Path) -> bool:
 
 
 def _parse(path: Path) -> Element:
-    try:
-        root: Element = ElementTree.fromstring(files.read_bytes(path, limits.LABEL_FILE_MB).lstrip())
-    except (ParseError, ValueError, LookupError) as error:
-        reason = "it declares entities, which are never expanded" if "Forbidden" in type(error).__name__ else error
-        raise SsdcError("syntax", f"the file is not usable XML: {reason}", path, help="export it again") from None
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2].casefold()
+    root = xml_files.parse(path, limits.LABEL_FILE_MB)
     if root.tag != "annotation":
         message = f"the file is not a VOC annotation, with {count(len(root), 'element')} in <{root.tag}>"
         raise SsdcError("syntax", message, path, help="export it as PASCAL VOC")
