@@ -1,0 +1,1 @@
+"""Label new images with a model, for a person to correct."""
