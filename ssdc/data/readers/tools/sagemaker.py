@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ssdc.data import outlines, text
+from ssdc.data.class_numbers import class_number
 from ssdc.data.entries import Entry, Reading
 from ssdc.data.readers.base import Source
 from ssdc.data.readers.tools.base import ExportReader
@@ -57,7 +58,8 @@ def _entry(image: dict[str, Any], path: Path, reading: Reading) -> Entry:
         names = _metadata(image, job).get("class-map") or {}
         for position, shape in enumerate(image[job]["annotations"], 1):
             with reading_shape(entry, position, reading):
-                name = class_name(names.get(str(shape["class_id"]), shape["class_id"]))
+                number = class_number(text.number(shape["class_id"]))
+                name = class_name(names.get(number, number))
                 label = Label(name, outlines.from_corner(*numbers(shape, "left", "top", "width", "height")))
                 if label not in earlier:
                     entry.labels.append(label)

@@ -22,7 +22,7 @@ from ssdc.diagnostics import SsdcError, listing
 
 EARLY_KEY = re.compile(r'"(_via_\w+|regions|base64_img_data)"\s*:')
 SHAPE = re.compile(r'"shape_attributes"\s*:')
-CSV_HEADER = re.compile(r'^"?#?filename"?([,;\t]).*region_shape_attributes', re.M | re.I)
+CSV_HEADER = re.compile(r"^(?=.*region_shape_attributes).*?([,;\t])", re.M | re.I)
 # Users name a region's attributes as they like. These words in a name mark the class, the surest first.
 CLASS_WORDS = ("class", "label", "categor", "species", "object", "type", "name")
 PLACEHOLDERS = ("", "not_defined", "undefined", "unknown")  # what VIA's own project fills in
@@ -36,7 +36,7 @@ class ViaReader(ExportReader):
 
     def recognises(self, path: Path) -> bool:
         if path.suffix.lower() == ".csv":
-            return bool(CSV_HEADER.search(text.head(path)))
+            return "region_shape_attributes" in text.head(path).casefold()
         return bool(EARLY_KEY.search(text.head(path))) and text.contains(path, SHAPE)
 
     def parse_export(self, source: Source, reading: Reading) -> list[Entry]:
@@ -77,9 +77,10 @@ def _items(collection: Any) -> Sequence[Any]:
 
 def _read_csv(path: Path) -> Regions:
     content = files.read_text(path, limits.LABEL_TABLE_MB)
-    if not (header := CSV_HEADER.search(content)):
+    if not (header := CSV_HEADER.search(content[: text.HEAD_BYTES])):
         raise KeyError("region_shape_attributes")
-    rows = csv.reader(io.StringIO(content[header.start() :], newline=None), delimiter=header[1])
+    lines = io.StringIO(content[header.start() :], newline=None)
+    rows = csv.reader(lines, delimiter=header[1], skipinitialspace=True)
     regions: Regions = {}
     try:
         headings = [heading.strip("# ").casefold() for heading in next(rows)]
@@ -125,7 +126,7 @@ def _class_of(value: Any, options: dict[str, Any]) -> str:
 
 
 def _box(shape: dict[str, Any]) -> Box:
-    match shape["name"]:
+    match kind := shape["name"].strip().casefold():
         case "rect":
             return outlines.from_corner(*numbers(shape, "x", "y", "width", "height"))
         case "polygon":
@@ -137,5 +138,5 @@ def _box(shape: dict[str, Any]) -> Box:
             degrees = math.degrees(text.number(shape.get("theta") or 0))
             return outlines.around_ellipse(*numbers(shape, "cx", "cy", "rx", "ry"), degrees=degrees)
         case "point" | "polyline":
-            raise NoAreaError(shape["name"])
-    raise ValueError(f"VIA has no shape called `{shape['name']}`")
+            raise NoAreaError(kind)
+    raise ValueError(f"VIA has no shape called `{kind}`")
