@@ -61,6 +61,7 @@ class Request:
         if "search" in given or any(key.startswith("hydra/") for key in given):
             raise SsdcError("override", "sweepers and launchers run only in a sweep", help="add -m")
         if base is not None:
+            class_keys.follow_renaming(_stored_data(base), values.get("dataset") or {})
             values = overlay(_without_replaced(base, given), values)
         _fill_by_head(values)
         return typed(Settings, values, "")
@@ -185,12 +186,16 @@ def _check_folder(folder: Path) -> None:
                 raise SsdcError("config", f"a {group} file may set only its own keys", path, help="remove the @package")
 
 
+def _stored_data(base: Mapping[str, Any]) -> Data:
+    return typed(Data, base.get("dataset") or {}, "dataset")
+
+
 def _without_replaced(base: Mapping[str, Any], given: Mapping[str, str]) -> dict[str, Any]:
     """Choosing a group, or other data, replaces what was stored and does not merge with it."""
     replaced = {key for key in given if key in overrides.GROUPS} | set(OF_ONE_COMMAND)
     if "recipe" in given:
         replaced |= {"augment", "loss", "train", "detect", "eval"}
-    stored = typed(Data, base.get("dataset") or {}, "dataset")
+    stored = _stored_data(base)
     root = stored.root
     named = [Path(given[key]).absolute() for key in ("dataset.train", "dataset.val") if key in given]
     if "dataset.root" in given or any(path.is_file() and not (root and path.is_relative_to(root)) for path in named):

@@ -37,7 +37,7 @@ def cvat(dataset: Dataset, folder: Path) -> Files:
 def labelme(dataset: Dataset, folder: Path) -> Files:
     for role, split in dataset.splits.items():
         for record in split.records:
-            content = {
+            content: dict[str, Any] = {
                 "version": LABELME_VERSION,
                 "flags": {},
                 "shapes": [_labelme_shape(label, dataset.made_by) for label in record.labels],

@@ -80,6 +80,12 @@ def test_stored_keys_hold_for_other_data(other_data):
     assert (data.rename, data.classes) == ({"no-helmet": "head"}, ("head",))
 
 
+def test_stored_keys_follow_a_further_renaming():
+    stored = to_stored(settings_of(MERGE, "dataset.classes=[head]"))
+    data = Request(["dataset.rename={head: person}"]).settings(stored).dataset
+    assert (data.rename, data.classes) == ({"no-helmet": "person", "head": "person"}, ("person",))
+
+
 @pytest.mark.parametrize("names_its_class", [{"category_id": 3}, {"class": "no-helmet"}])
 def test_saved_detections_are_renamed_with_their_truth(names_its_class):
     written({"truth.json": coco(*ROWS[:1], ("b.jpg", "no-helmet"), ("c.jpg", "head"))})

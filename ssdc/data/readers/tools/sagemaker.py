@@ -53,7 +53,7 @@ def _entry(image: dict[str, Any], path: Path, reading: Reading) -> Entry:
         return entry
     for job in _still_valid(jobs, image):
         earlier = set(entry.labels)
-        size = next(iter(image[job].get("image_size") or ()), {})
+        size, *_ = image[job].get("image_size") or [{}]
         entry.size = text.size(size.get("height"), size.get("width"))
         names = _metadata(image, job).get("class-map") or {}
         for position, shape in enumerate(image[job]["annotations"], 1):

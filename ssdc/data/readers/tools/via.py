@@ -43,7 +43,7 @@ class ViaReader(ExportReader):
         path = source.path
         regions_by_image, definitions = (_read_csv(path), {}) if path.suffix.lower() == ".csv" else _read_json(path)
         attribute = _class_attribute([region for regions in regions_by_image.values() for region in regions], path)
-        options = definitions.get(attribute, {}).get("options") or {}
+        options = definitions.get(attribute or "", {}).get("options") or {}
         entries = []
         for image, regions in regions_by_image.items():
             # A project lists its images before anyone has looked at them.
