@@ -9,6 +9,7 @@ from ssdc.boxes.objects import Found
 
 LOWEST_SCORE = 0.5  # of the threshold; a detection below that is surely nothing
 LEAST_GAIN = 1e-3  # so that images with no doubt in them are ranked by their looks
+LOOKING = 10  # the time to look an image over, in boxes checked
 
 
 def doubts_of(found: Found, threshold: float) -> np.ndarray:
@@ -20,17 +21,18 @@ def rank(found: Sequence[Found], looks: np.ndarray, threshold: float) -> Iterato
     """The images' indices, best first. `looks` has a row for each, as `data.likeness` makes them.
 
     The doubt about a class counts by its square root over all that are picked. So a crowd of one class is worth
-    little more than a few of it, and a rare class gets its turn.
+    little more than a few of it, and a rare class gets its turn. That is set against the work of correcting it.
     """
     doubts = [_sum_by_class(each.classes, doubts_of(each, threshold)) for each in found]
     covered = np.zeros(1 + max((classes.max(initial=0) for classes, _ in doubts), default=0))
+    efforts = [LOOKING + int((each.scores > threshold).sum()) for each in found]
     picked_looks, picked = np.empty_like(looks), 0
 
     def worth(index: int) -> float:
         classes, amounts = doubts[index]
         gain = (np.sqrt(covered[classes] + amounts) - np.sqrt(covered[classes])).sum()
         likeness = (picked_looks[:picked] @ looks[index]).max(initial=0)
-        return float((gain + LEAST_GAIN) * max(1 - likeness, 0))
+        return float((gain + LEAST_GAIN) * max(1 - likeness, 0) / efforts[index])
 
     # An image's worth only falls as others are picked, so only the one at the head needs working out again.
     queue = [(-worth(index), index) for index in range(len(found))]

@@ -32,6 +32,10 @@ def test_a_rare_class_gets_its_turn():
     assert order([crowd, crowd, found((1, THRESHOLD))]) == [0, 2, 1]
 
 
+def test_the_same_doubt_for_less_work_comes_first():
+    assert order([found((0, THRESHOLD), *[(0, 0.99)] * 20), found((0, THRESHOLD))]) == [1, 0]
+
+
 @given(st.lists(st.lists(st.tuples(st.integers(0, 3), st.floats(0, 1)), max_size=4), min_size=1, max_size=8))
 def test_every_image_is_ranked_once(images):
     assert sorted(order([found(*detections) for detections in images])) == list(range(len(images)))
