@@ -6,7 +6,19 @@ from pathlib import Path
 
 from benchmarks.measuring import ROOT, Places, write_table
 
-NAMES = ("startup", "suite", "latency", "tiles", "accuracy", "inference", "step", "loader", "sweeps", "scale")
+NAMES = (
+    "startup",
+    "suite",
+    "latency",
+    "tiles",
+    "accuracy",
+    "inference",
+    "step",
+    "loader",
+    "sweeps",
+    "scale",
+    "labelling",
+)
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"some of {', '.join(NAMES)}; all by default")

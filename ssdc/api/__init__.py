@@ -9,6 +9,7 @@ from ssdc.api.detection import bench, detect, load
 from ssdc.api.evaluation import evaluate
 from ssdc.api.exporting import export
 from ssdc.api.importing import import_model
+from ssdc.api.labelling import label
 from ssdc.api.machine import doctor
 from ssdc.api.networks import Network, compile, inspect
 from ssdc.api.training import sweep, train
@@ -28,6 +29,7 @@ __all__ = [
     "export",
     "import_model",
     "inspect",
+    "label",
     "load",
     "preview_data",
     "sweep",

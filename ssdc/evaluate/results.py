@@ -36,9 +36,12 @@ def read(path: Path, dataset: Dataset) -> tuple[list[Found], np.ndarray]:
     images = ImageIndex(records)
     ids = dataset.category_ids or {name: index + 1 for name, index in dataset.class_index.items()}
     classes = {str(id): dataset.class_index[name] for name, id in ids.items()}
+    classes |= {id: dataset.class_index[name] for id, name in dataset.renamed_ids.items()}
 
     def class_of(entry: dict[str, Any]) -> int | None:
-        return dataset.class_index.get(entry["class"]) if "class" in entry else classes.get(str(entry["category_id"]))
+        if "class" in entry:
+            return dataset.class_index.get(dataset.renamed.get(entry["class"], entry["class"]))
+        return classes.get(str(entry["category_id"]))
 
     rows, strangers = [], 0
     try:

@@ -54,11 +54,12 @@ def preprocessing(model: Model) -> dict[str, Any]:
 def remove_paths(settings: Settings) -> Settings:
     """An export goes to other people, so it says nothing of the machine that made it."""
     network, data = settings.network, settings.dataset
+    without_folder = Data(holdout=data.holdout, rename=data.rename, classes=data.classes)
     return replace(
         settings,
         init=None,
         recipe=Path(settings.recipe).name,
-        dataset=replace(data, names=None) if data.format == "shapes" else Data(holdout=data.holdout),
+        dataset=replace(data, names=None) if data.format == "shapes" else without_folder,
         network=replace(network, name=Path(network.name).name, pretrained=None),
     )
 

@@ -17,6 +17,7 @@ from ssdc.data.dataset import pin_paths
 from ssdc.data.seen import NOTHING, Past, SplitByName
 from ssdc.diagnostics import SsdcError, first_line
 from ssdc.model import file
+from ssdc.model.choosing import with_chosen_classes
 from ssdc.model.detector import Detector, make_finish
 from ssdc.model.file import Model
 from ssdc.passes.pipeline import compile_network
@@ -45,6 +46,10 @@ def open_model(path: Path, request: Request) -> Model:
 
 
 def open_detector(path: Path, request: Request) -> Detector:
+    return with_chosen_classes(_open_detector(path, request))
+
+
+def _open_detector(path: Path, request: Request) -> Detector:
     if path.suffix.lower() != ".onnx":
         model = open_model(path, request)
         return Detector.of(model, choose(model.settings))
@@ -119,6 +124,7 @@ def _apply_overrides(own: Settings, request: Request) -> Settings:
         # Its own folder is read as it was then. Elsewhere, only the images that it was trained on are left out.
         same = _is_same_folder(pin_paths(settings.dataset).root, own.dataset.root)
         named = {key: value for key in ("train", "val", "names") if (value := getattr(settings.dataset, key))}
+        named |= {"rename": settings.dataset.rename, "classes": settings.dataset.classes}
         data = replace(own.dataset, **named) if same and "dataset" not in request.given else settings.dataset
         settings = replace(settings, dataset=replace(data, holdout=own.dataset.holdout if same else 0))
     return settings

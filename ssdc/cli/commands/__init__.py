@@ -5,12 +5,22 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 from ssdc import __version__
-from ssdc.cli.commands import datasets, detection, evaluation, exporting, importing, machine, networks, training
+from ssdc.cli.commands import (
+    datasets,
+    detection,
+    evaluation,
+    exporting,
+    importing,
+    labelling,
+    machine,
+    networks,
+    training,
+)
 from ssdc.cli.options import STYLE
 from ssdc.cli.terminal import say
 
 app = Typer(add_completion=False, pretty_exceptions_enable=False, **STYLE)
-for group in (training, evaluation, detection, networks, exporting, importing, machine, datasets):
+for group in (training, evaluation, detection, labelling, networks, exporting, importing, machine, datasets):
     app.add_typer(group.app)
 
 
