@@ -3,12 +3,12 @@
 import contextlib
 import logging
 import shlex
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import hydra
+from hydra import initialize_config_dir
+from hydra.core.global_hydra import GlobalHydra
 
 from ssdc import host, outputs
 from ssdc.config import overrides
@@ -69,31 +69,19 @@ def _quiet_optuna() -> Iterator[None]:
         optuna.logging.set_verbosity(verbosity)
 
 
-@contextlib.contextmanager
-def _command_line(words: list[str]) -> Iterator[None]:
-    """Hydra offers sweeps only through `hydra.main`, which reads `sys.argv`."""
-    theirs, sys.argv = sys.argv, words
-    try:
-        yield
-    finally:
-        sys.argv = theirs
-
-
 def _run_hydra(runner: Runner, words: list[str]) -> None:
-    def task(config: object) -> float | list[float]:
-        return runner(config)
-
-    main = hydra.main(str(CONF), "config", version_base="1.3")(task)
+    """Not through `hydra.main`, which reads `sys.argv` with a parser that Python 3.14 refuses."""
     with (
-        _command_line(["ssdc", "--multirun", *words]),
-        host.environment(HYDRA_FULL_ERROR="1"),  # errors come to us, and are not printed
         host.ignore_warnings(),
         own_hydra(),
         hydra_errors(),
+        initialize_config_dir(str(CONF), job_name="ssdc", version_base="1.3"),
         contextlib.suppress(TrialFailed),
     ):
+        hydra = GlobalHydra.instance().hydra
+        assert hydra
         try:
-            main()
+            hydra.multirun("config", runner, [*words, "hydra.mode=MULTIRUN"])
         except ValueError as error:
             if "No trials are completed" not in str(error):  # Optuna's way to say that all failed
                 raise

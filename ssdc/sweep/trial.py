@@ -23,6 +23,7 @@ from ssdc.sweep.results import Trial
 
 UNCHECKED = "unchecked."  # hides a choice from Hydra, which would refuse the whole sweep over one unknown name
 LOG, LOCK = "log.txt", ".trial.lock"
+WRITES_UTF8 = {"PYTHONIOENCODING": "utf-8"}  # on Windows, Python writes to a file or a pipe in a local code page
 FOLDER_NAME = re.compile(r"\d{3,}-[0-9a-f]{6}")  # a number, and a hash of the swept values
 
 
@@ -75,9 +76,9 @@ class Runner:
         flags = self.flags
         if self.command == "train" and (folder / runs.LAST).exists():
             keys, flags = {"resume": str(folder)}, []
-        with (folder / LOG).open("w+", encoding="utf-8") as log:
+        with (folder / LOG).open("w+", encoding="utf-8", errors="replace") as log:
             arguments = [self.command, "--json", *flags, *map("=".join, (keys | share).items())]
-            child = processes.start(arguments, {}, stdout=subprocess.PIPE, stderr=log)
+            child = processes.start(arguments, WRITES_UTF8, stdout=subprocess.PIPE, stderr=log)
             try:
                 output, _ = child.communicate()
             finally:
