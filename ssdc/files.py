@@ -2,9 +2,11 @@
 
 import itertools
 import json
+import logging
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,8 +14,11 @@ from typing import Any
 
 from ssdc.diagnostics import RunError, SsdcError, first_line
 
+log = logging.getLogger(__name__)
 MEGABYTE = 1 << 20
 SCRATCH = ".part-"  # starts the name of a file that is still being written
+IN_USE = (5, 32)  # Windows' errors for a file that is open: access denied, and sharing violation
+SECONDS_BETWEEN_TRIES, TRIES_BEFORE_A_WARNING, MOST_TRIES = 0.1, 20, 1200
 
 
 def read_bytes(path: Path, limit_mb: int) -> bytes:
@@ -54,9 +59,26 @@ def replacing(path: Path) -> Iterator[Path]:
             if scratch.is_file():
                 with scratch.open("rb+") as written:
                     os.fsync(written.fileno())
-            scratch.replace(path)
+            move(scratch, path)
         finally:
             _remove(scratch)
+
+
+def move(source: Path, target: Path) -> None:
+    """Rename over whatever is there. Windows refuses while another program has either open, so this waits for it."""
+    for tries in range(MOST_TRIES):
+        try:
+            source.replace(target)
+            return
+        except PermissionError as error:
+            is_read_only = target.exists() and not os.access(target, os.W_OK)
+            if getattr(error, "winerror", None) not in IN_USE or is_read_only:
+                raise
+        held = target if target.exists() else source
+        if tries == TRIES_BEFORE_A_WARNING:
+            log.warning("waiting for another program to close %s", held)
+        time.sleep(SECONDS_BETWEEN_TRIES)
+    raise RunError("write", "cannot write: another program has it open", held, help="close it there, and try again")
 
 
 @contextmanager
@@ -74,7 +96,8 @@ def write_error(path: Path, reason: str) -> RunError:
 def discard(folder: Path) -> None:
     """Remove a folder, if there is one, in such a way that a crash leaves no half of it under its name."""
     if folder.exists():
-        _remove(folder.rename(_scratch_beside(folder)))
+        move(folder, scratch := _scratch_beside(folder))
+        _remove(scratch)
 
 
 def remove_leftovers(folder: Path) -> None:

@@ -62,5 +62,5 @@ def _open_nameless_file() -> Any:
 
 def _map(handle: int | str, size: int) -> np.ndarray:
     if sys.platform == "win32":
-        return np.frombuffer(mmap.mmap(-1, size, tagname=handle), np.uint8)
+        return np.frombuffer(mmap.mmap(-1, size, tagname=str(handle)), np.uint8)
     return np.frombuffer(mmap.mmap(int(handle), size), np.uint8)
