@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from ssdc import host
-from ssdc.backends.choose import FOR_A_GPU, INSTALL
+from ssdc.backends.choose import FOR_A_GPU, INSTALL, remedy_for
 from ssdc.diagnostics import count
 
 BACKEND = (
@@ -59,4 +59,4 @@ def _probe(name: str) -> Finding:
     if result.returncode == 0:
         return Finding(name, True, result.stdout.strip().splitlines()[-1])
     cause = (result.stderr.strip().splitlines() or [f"it crashed with status {result.returncode}"])[-1]
-    return Finding(name, False, cause, INSTALL.get(name) or host.install_hint(extra))
+    return Finding(name, False, cause, remedy_for(name, cause) if name in INSTALL else host.install_hint(extra))

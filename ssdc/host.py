@@ -45,6 +45,16 @@ def thread_count(asked: int | None) -> int:
     return asked or (int(from_environment) if from_environment.isdigit() else 0) or cores()
 
 
+def brief_spinning() -> dict[str, str]:
+    """Variables that make OpenMP's threads sleep soon when they have to wait, unless the user has chosen how they do.
+
+    By default they spin for milliseconds after each op, on the very core that the thread they wait for needs when
+    another program has taken its own.
+    """
+    variables = {"GOMP_SPINCOUNT": "1000", "KMP_BLOCKTIME": "1"}  # GNU's turns; Intel's and LLVM's milliseconds
+    return {} if os.environ.keys() & {"OMP_WAIT_POLICY", *variables} else variables
+
+
 @contextmanager
 def environment(**variables: str) -> Iterator[None]:
     before = {name: os.environ[name] for name in variables if name in os.environ}

@@ -19,7 +19,13 @@ INSTALL = {
     "mxnet": "install MXNet with `pip install mxnet==1.9.1 'numpy<2'` (x86-64 Linux), or use backend=torch",
     "torch": host.install_hint("torch"),
 }
-FOR_A_GPU = "install a CUDA build of PyTorch or MXNet (see the README), or use device=cpu"
+MXNETS_LIBRARIES = {  # a pattern for those that the system may lack, and what to do then
+    r"lib(gomp|quadmath)\.so": "install the system libraries that MXNet needs, with "
+    "`apt-get install libgomp1 libquadmath0` or `dnf install libgomp libquadmath`, or use backend=torch",
+    r"lib(cu|nccl|nv)\w*\.so": "install CUDA 11.2, cuDNN and NCCL for this build of MXNet, go back to the "
+    "CPU build with `pip install --force-reinstall --no-deps mxnet==1.9.1`, or use backend=torch",
+}
+FOR_A_GPU = "install a CUDA build of PyTorch or MXNet (see docs/installing.md), or use device=cpu"
 
 
 class Chosen(NamedTuple):
@@ -42,7 +48,13 @@ def choose(settings: Settings) -> Chosen:
     needed = max(device.number + 1 for device in devices) if devices[0].kind == "gpu" else 0
     seen = []
     for name in names:
-        backend = load(name, settings.threads, on_cpu=not needed)
+        try:
+            backend = load(name, settings.threads, on_cpu=not needed)
+        except SsdcError as error:
+            if name == names[-1]:
+                raise
+            log.info("%s, so this tries backend=%s", error.message, names[-1])
+            continue
         if not needed or backend.gpu_count() >= needed:
             if needed and not settings.backend:
                 log.info("Using backend=%s, which can reach the GPU", name)
@@ -55,8 +67,8 @@ def choose(settings: Settings) -> Chosen:
 
 def load(name: str, threads: int | None, on_cpu: bool = False) -> Backend:
     """A framework has one thread count for the whole process. Once it runs, only asking for `threads` changes that."""
-    # MXNet reads this variable once, as it starts, and takes half the cores without it.
-    variables = {"OMP_NUM_THREADS": str(host.thread_count(threads))}
+    # These are read once, as a framework starts. Without the first, MXNet takes half the cores.
+    variables = {"OMP_NUM_THREADS": str(host.thread_count(threads)), **host.brief_spinning()}
     if on_cpu:
         # Its usual engine runs a second team of threads, and on a CPU the two only get in each other's way.
         variables["MXNET_ENGINE_TYPE"] = os.environ.get("MXNET_ENGINE_TYPE", "NaiveEngine")
@@ -70,10 +82,19 @@ def load(name: str, threads: int | None, on_cpu: bool = False) -> Backend:
                 backend: Backend = importlib.import_module(runtime)
                 backend.start(None if keeps_its_count else host.thread_count(threads))
     except (ImportError, OSError, AttributeError) as error:
+        cause = first_line(error)
         raise SsdcError(
-            "backend", f"{name} cannot be loaded: {first_line(error)}", "backend", help=INSTALL[name]
+            "backend", f"{name} cannot be loaded: {cause}", "backend", help=remedy_for(name, cause)
         ) from None
     return backend
+
+
+def remedy_for(name: str, cause: str) -> str:
+    """What to do about a backend that does not load."""
+    for pattern, remedy in MXNETS_LIBRARIES.items():
+        if name == "mxnet" and re.search(pattern, cause):
+            return remedy
+    return INSTALL[name]
 
 
 def parse_device(text: str) -> Device:
