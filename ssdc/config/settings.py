@@ -6,15 +6,17 @@ from typing import Annotated, Literal, Self
 from ssdc.config import limits
 from ssdc.config.augment import Augment
 from ssdc.config.loss import Loss
-from ssdc.config.network import Input, NetworkFile, Sides
+from ssdc.config.network import Input, NetworkFile, Optimizer, Sides
 from ssdc.config.schema import NON_EMPTY, Count, Natural, NonNegative, Positive, Range, Share, plain, typed
 from ssdc.diagnostics import SsdcError
 from ssdc.size import Size
 
 Classes = Annotated[int, Range(1, limits.CLASSES)]
+Name = Annotated[str, NON_EMPTY]
 Cap = Annotated[int, Range(-1)]  # -1 for none
 USUAL_SIZE = (300, 300)
-Format = Literal["auto", "voc", "coco", "yolo", "csv", "lst", "rec", "caffe", "shapes"]
+ToolFormat = Literal["cvat", "labelme", "labelstudio", "createml", "via", "sagemaker"]
+Format = Literal["auto", "voc", "coco", "yolo", "csv", "lst", "rec", "caffe", ToolFormat, "shapes"]
 
 
 def cap(limit: int | None) -> int | None:
@@ -29,6 +31,8 @@ class Data:
     train: str | None = None
     val: str | None = None
     names: str | None = None
+    rename: dict[str, Name] | None = None
+    classes: Annotated[tuple[Name, ...], NON_EMPTY] | None = None  # after renaming
     holdout: Annotated[float, Range(0, 0.9)] = 0.15
     train_images: Count = 800  # of `shapes`
     val_images: Count = 200
@@ -37,6 +41,8 @@ class Data:
         if self.format == "shapes" and (self.root or self.train or self.val):
             message = "`shapes` is generated, and has no folder or splits to name"
             raise SsdcError("conflict", message, "dataset", help="to read files, use dataset=auto with dataset.root")
+        if self.rename:  # a null takes an entry away
+            object.__setattr__(self, "rename", {old: new for old, new in self.rename.items() if new})
 
     @property
     def given(self) -> bool:
@@ -51,7 +57,7 @@ class Train:
     batch_size: Count | None = None  # unset: from the size of the data
     accumulate: Count = 1
 
-    optimizer: Literal["adamw", "sgd", "muon"] = "adamw"
+    optimizer: Optimizer = "adamw"
     lr: Positive | None = None  # unset: by whether training starts from weights
     momentum: Annotated[float, Range(0, 0.9999)] = 0.9
     weight_decay: NonNegative = 0
@@ -62,6 +68,8 @@ class Train:
     gamma: Share = 0.1
 
     backbone_lr_mult: NonNegative | None = None  # unset: likewise
+    backbone_input_lr_mult: Positive | None = None  # of its first layer, as a share of its last one's
+    backbone_optimizer: Optimizer | None = None
     backbone_bias_lr_mult: NonNegative = 1
     bias_lr_mult: NonNegative = 1
     gamma_wd_mult: NonNegative = 0
@@ -69,7 +77,7 @@ class Train:
     initializer: Literal["he", "fan_in", "fan_average"] = "he"
 
     freeze: str | None = None
-    freeze_stem: bool = False
+    freeze_stem: Literal[False, True, "auto"] = False  # auto: on a CPU
     freeze_statistics: bool = False
 
     eval_every: Count | None = None
@@ -77,6 +85,7 @@ class Train:
     tensorboard: bool = False
     workers: Natural | None = None
     cache_mb: Natural = 2048
+    features_mb: Natural = 16384
     stall_seconds: Positive = 120
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
     compile: bool | None = None
@@ -155,6 +164,10 @@ class Settings:
     @property
     def size(self) -> Size:
         return Size(*(self.data_shape or self.network.data_shape or USUAL_SIZE))
+
+    @property
+    def on_gpu(self) -> bool:
+        return not self.device[0].lower().startswith("cpu")
 
 
 @dataclass(frozen=True, kw_only=True)
