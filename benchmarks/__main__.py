@@ -14,6 +14,7 @@ NAMES = (
     "accuracy",
     "inference",
     "step",
+    "contention",
     "loader",
     "sweeps",
     "scale",

@@ -100,7 +100,7 @@ class Output:
         self._record(digests)  # first, so that no crash leaves a file of ssdc's that passes for the user's
         for name in changing:
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (scratch / name).replace(self.folder / name)
+            files.move(scratch / name, self.folder / name)
 
     def _record(self, digests: Mapping[Name, str]) -> None:
         lines = []
