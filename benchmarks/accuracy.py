@@ -8,7 +8,6 @@ from benchmarks.measuring import ROOT, SSDC, Row, compared, run
 from ssdc.pictures.figure import figure, log_scale
 
 SEEDS = (1, 2, 3)
-GLUONCV_MAP, GLUONCV_EPOCH = 0.638, 26  # where its curve levels off; the epoch serves if a run falls short
 
 
 def trained(places, name, *words):
@@ -19,10 +18,6 @@ def trained(places, name, *words):
 
 def whole_run(histories):
     return mean(history[-1]["seconds"] for history in histories)
-
-
-def first_to_reach(history):
-    return next((line for line in history if line["map"] >= GLUONCV_MAP), None)
 
 
 def measure(places):
@@ -43,12 +38,8 @@ def against_gluoncv(places, ours):
     script = ROOT / "benchmarks/peers/gluoncv_ssd.py"
     output = run(places.gluoncv_python, script, "train", places.data / "bccd", places.gluoncv_epochs).output
     peer = [json.loads(line) for line in output.splitlines()]
-    an_epoch = peer[-1]["seconds"] / len(peer)
     yield Row(f"GluonCV's BCCD mAP after {len(peer)} epochs", "", f"{peer[-1]['map']:.3f}")
-    yield compared("The whole run on BCCD", whole_run(ours), 30 * an_epoch, "s")
-    theirs = first_to_reach(peer) or {"epoch": GLUONCV_EPOCH, "seconds": GLUONCV_EPOCH * an_epoch}
-    reached = mean(first_to_reach(history)["seconds"] for history in ours)
-    yield compared(f"Time to mAP {GLUONCV_MAP}, GluonCV's epoch {theirs['epoch']}", reached, theirs["seconds"], "s")
+    yield compared("The whole run on BCCD", whole_run(ours), peer[-1]["seconds"], "s")
     plot(ours, peer, places.out / "map_against_time.png")
 
 

@@ -1,4 +1,4 @@
-"""ssdc from Python. The command line does its work through these functions.
+"""ssdc from Python: a function for each command.
 
 Overrides are the `KEY=VALUE` words of the command line. Mistakes raise `SsdcError`. Notes and warnings go to the
 `ssdc` logger. Each function imports what it needs when it is called, so that `compile` never waits for a framework.

@@ -35,6 +35,7 @@ class FeatureCache:
         free = shutil.disk_usage(tempfile.gettempdir()).free
         self._room, self._end = min(settings.train.features_mb * files.MEGABYTE, free // 2), 0
         self._stems: dict[Size, Stem] = {}
+        self.computed_macs = 0
 
     def stem_of(self, graph: Graph, weights: Weights, changing: Collection[str]) -> Stem:
         """The part of the graph that does not depend on the `changing` weights. A run has one for each input size."""
@@ -44,7 +45,7 @@ class FeatureCache:
         return self._stems[graph.size]
 
     def _remember(self, graph: Graph, weights: Weights) -> Predictor:
-        compute, places = self._make_predictor(graph, weights), dict[bytes, int]()
+        compute, macs, places = self._make_predictor(graph, weights), graph.macs(), dict[bytes, int]()
         layout = np.dtype([(name, np.float16, graph[name].shape) for name in graph.outputs])
 
         def fill(features: np.ndarray, image: np.ndarray) -> None:
@@ -55,6 +56,7 @@ class FeatureCache:
                 return
             for name, maps in zip(graph.outputs, compute(image[None]), strict=True):
                 features[name] = maps.clip(-LARGEST_HALF, LARGEST_HALF)
+            self.computed_macs += macs
             if self._end + layout.itemsize <= self._room:
                 places[key] = self._file.seek(self._end)
                 self._end += self._file.write(features.tobytes())

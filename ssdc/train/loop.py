@@ -12,27 +12,25 @@ import numpy as np
 from ssdc import progress
 from ssdc.backends.choose import Chosen
 from ssdc.backends.protocol import Course, Learner
-from ssdc.coder import Coder
 from ssdc.config.settings import Settled
 from ssdc.data.loader import Loader
 from ssdc.data.records import Dataset, Record
 from ssdc.diagnostics import RunError, listing
-from ssdc.evaluate.job import run_on
-from ssdc.evaluate.score import Evaluation, score
+from ssdc.evaluate.score import Evaluation
 from ssdc.ir.graph import Graph, Weights
 from ssdc.loss.multibox import MultiboxLoss, Terms
-from ssdc.model.detector import Detector, make_finish
 from ssdc.model.file import Model, Progress
-from ssdc.model.inputs import Cutter
-from ssdc.passes.optimize import for_training, freeze_statistics
+from ssdc.passes.optimize import for_training
 from ssdc.passes.pipeline import compile_network
 from ssdc.train import folder as run_folder
 from ssdc.train.features import FeatureCache
+from ssdc.train.forecast import Forecast
 from ssdc.train.freezing import check_statistics, find_live_statistics, what_learns
 from ssdc.train.pace import Pace, TimedPace
 from ssdc.train.precision import settle_precision
 from ssdc.train.schedule import rate_at
 from ssdc.train.team import Team
+from ssdc.train.validator import Validator
 
 log = logging.getLogger(__name__)
 SECONDS_BETWEEN_READINGS = 0.25  # reading a loss makes the host wait for a GPU
@@ -71,12 +69,13 @@ class Trainer:
         train = settings.train
         self.model, self.history = model, list(done.history)
         self.best: Evaluation | None = None
+        self._forecast: Forecast | None = None
+        self._steps_taken = 0
         self._dataset, self._chosen, self._team = dataset, chosen._replace(devices=team.devices), team
         self._train, self._asked_threshold = train, settings.detect.threshold
         self._loader = Loader(dataset, settings, train.batch_size)
         self._pace = Pace(train, self._loader.steps)
         graph = _compile_for_training(model)
-        self._step_macs = STEP_COST * train.batch_size * graph.macs()
         self._loss = MultiboxLoss.of(graph, settings.loss)
 
         state = dict(done.optimizer_state)
@@ -88,6 +87,11 @@ class Trainer:
         check_statistics(graph, slice_size // len(team.devices))
         repeats_on_a_cpu = settings.augment.views and not settings.on_gpu and not settings.loss.native
         self._features = FeatureCache(settings, self._chosen) if repeats_on_a_cpu else None
+        stem = self._features.stem_of(graph, weights, trained) if self._features else None
+        self._stem_macs = graph.macs(graph[name] for name in graph.upstream(stem.outputs)) if stem else 0
+        self._step_macs = STEP_COST * train.batch_size * (graph.macs() - self._stem_macs)
+        decode = self._loader.cache.decode
+        self._validator = Validator(dataset, self._chosen, team, decode, self._features, self._changing)
         course = Course(
             graph=graph,
             weights=weights,
@@ -100,15 +104,19 @@ class Trainer:
             slice_size=slice_size,
             most_objects=self._loader.most_objects,
             total_steps=self._pace.total_steps,
-            stem=self._features.stem_of(graph, weights, trained) if self._features else None,
+            stem=stem,
         )
         self.learner: Learner = chosen.backend.learner(course)
 
     def run(self, folder: Path, started: float) -> None:
         before = self.history[-1]["seconds"] if self.history else 0
         if self._train.minutes:
-            guess = self._guess_evaluation_steps()
+            # Cached features are computed in the first steps and evaluation, and make those alike slower.
+            first_step = self._step_macs + self._train.batch_size * self._stem_macs
+            guess = self._validator.count_macs(self.model) / first_step
             self._pace = TimedPace(self._train, self._loader.steps, self._team, started - before, guess)
+        else:
+            self._forecast = Forecast(self._count_macs_left())
         is_over = self._pace.is_over(len(self.history))
         while not is_over and not self._has_stalled():
             epoch = len(self.history) + 1
@@ -145,6 +153,7 @@ class Trainer:
                     total, count, records = total + terms.total, count + terms.count, records + batch.records
                 rate = rate_at(step, self._pace.total_steps, self._train)
                 unread.append(Step(self.learner.update(rate, Terms(total, count), step + 1), records))
+                self._count_step()
                 if time.monotonic() - last_reading > SECONDS_BETWEEN_READINGS:
                     losses += map(self._read, unread)
                     advance(len(unread), f"loss {np.mean(losses):.3f}")
@@ -153,28 +162,22 @@ class Trainer:
         return float(np.mean(losses))
 
     def evaluate(self, model: Model) -> Evaluation:
-        records, team = self._dataset.splits["val"].records, self._team
-        own = records[team.rank :: team.size]
-        shares = team.gather(run_on(self._make_detector(model), own, self._loader.cache.decode))
-        found = [shares[index % team.size][index // team.size] for index in range(len(records))]
-        return score(self._dataset, found, model.settings.eval)
+        return self._validator.evaluate(model)
 
-    def _make_detector(self, model: Model) -> Detector:
+    def _count_macs_left(self) -> float:
+        first_step = len(self.history) * self._pace.steps_an_epoch
+        steps, evaluation = self._pace.total_steps - first_step, self._validator.count_macs(self.model)
         if not self._features:
-            return Detector.of(model, self._chosen)
-        settings, graph = model.settings, freeze_statistics(model.graph, [node.name for node in model.graph])
-        graph, weights = for_training(graph, model.weights, settings.input, self._changing)
-        stem = self._features.stem_of(graph, weights, self._changing)
-        predict = self._chosen.backend.predictor(graph, weights, self._chosen.devices[0], stem)
-        finish = make_finish(Coder.of(graph, settings.loss), settings)
-        return Detector(settings, model.classes, self._chosen.name, predict, finish)
+            evaluations = math.ceil((self._pace.epochs - len(self.history)) / self._train.eval_every)
+            return steps * self._step_macs + evaluations * evaluation
+        views = (self.model.settings.augment.views or 0) * len(self._dataset.splits["train"].records)
+        return steps * self._step_macs + min(views, steps * self._train.batch_size) * self._stem_macs + evaluation
 
-    def _guess_evaluation_steps(self) -> float:
-        """How many steps cost as much as one evaluation."""
-        settings, split = self.model.settings, self._dataset.splits.get("val")
-        cutter, in_tiles = Cutter(settings), bool(settings.detect.tiles)
-        inputs = sum(cutter.count_inputs(record.shape, in_tiles) for record in split.records) if split else 0
-        return inputs * self.model.graph.macs() / self._step_macs
+    def _count_step(self) -> None:
+        self._steps_taken += 1
+        if self._forecast:
+            in_the_stem = self._features.computed_macs if self._features else 0
+            self._forecast.note_step(self._steps_taken * self._step_macs + in_the_stem)
 
     def _take_snapshot(self) -> tuple[Model, Weights]:
         """The model as it is now, and what else is needed to go on from it."""
