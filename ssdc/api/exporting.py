@@ -14,11 +14,18 @@ from ssdc.api.requests import File
 
 
 def export(
-    model: File, *overrides: str, to: str = "onnx", out: File | None = None, int8: bool = False, raw: bool = False
+    model: File,
+    *overrides: str,
+    to: str = "onnx",
+    out: File | None = None,
+    int8: bool = False,
+    no_nms: bool = False,
+    raw: bool = False,
 ) -> Exported:
-    """Write a model for ONNX or MXNet. `raw` leaves decoding and suppression out."""
+    """Write a model for ONNX or MXNet. `no_nms` leaves suppression out, and `raw` decoding too."""
     from ssdc.export import job
     from ssdc.model import opening
 
+    ending: job.Ending = "offsets" if raw else "boxes" if no_nms else "detections"
     opened = opening.open_model(Path(model), Request(overrides))
-    return job.export(opened, Path(model), to, Path(out) if out else None, int8, raw)
+    return job.export(opened, Path(model), to, Path(out) if out else None, int8, ending)

@@ -22,6 +22,7 @@ from helpers import (
     random_weights,
     rows_of,
     smallest,
+    write_tree,
 )
 
 from ssdc import api
@@ -114,6 +115,41 @@ def test_int8(trained):
     assert api.evaluate("m.onnx", "backend=onnxruntime").map == pytest.approx(trained.map, abs=0.02)
 
 
+def test_int8_calibrates_on_unlabelled_images(trained):
+    records = api.evaluate(trained.best).records[:20]
+    photos = {f"{n}.png": images.encode(images.decode(record.picture), ".png") for n, record in enumerate(records)}
+    write_tree("photos", photos | {"bad.jpg": "?"})
+    exported = api.export(trained.best, "dataset.root=photos", int8=True, out="m.onnx")
+    assert exported.is_model_labelled and exported.map_after >= 0.99
+    assert api.evaluate("m.onnx", "dataset=shapes", "dataset.val_images=60").map > trained.map - 0.05
+    finding_nothing = ("dataset.root=photos", "detect.threshold=1")
+    assert "finds nothing" in error_of(api.export, trained.best, *finding_nothing, int8=True).message
+
+
+def test_int8_says_what_to_pass_when_the_training_data_is_elsewhere():
+    error = error_of(api.export, saved_model("network=tiny", "dataset.root=/elsewhere/fish"), int8=True)
+    assert "/elsewhere/fish" in error.message
+    assert "dataset.root=DIR" in error.help and "no labels" in error.help
+
+
+@pytest.mark.parametrize("runtime", ONNX_RUNTIMES)
+@pytest.mark.parametrize("best_class_only", [True, False])
+def test_no_top_k_is_past_tensorrts_limit(runtime, best_class_only):
+    import onnx
+
+    caps = ("detect.top_k=4100", "detect.keep_top_k=3900", "detect.nms_threshold=1")
+    source = saved_model("network=tiny", "data_shape=320", f"detect.best_class_only={best_class_only}", *caps)
+    (path,) = api.export(source).files
+    graph = onnx.load(path).graph
+    constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    assert max(constants[node.input[1]] for node in graph.node if node.op_type == "TopK") == 3840
+    batch = random_images(1, (320, 320))
+    (ours,), (theirs,) = rows_of(api.load(path, f"backend={runtime}"), batch), rows_of(api.load(source), batch)
+    assert len(ours) == len(theirs) == 3900
+    np.testing.assert_allclose(ours[:, 1], theirs[:, 1], atol=1e-4)
+    np.testing.assert_allclose(ours.mean(axis=0), theirs.mean(axis=0), atol=2e-3)
+
+
 def test_sensitive_layers_stay_in_float(trained):
     # The same function, but one channel now takes up the whole range of its layer.
     model = file.load(trained.best)
@@ -138,7 +174,7 @@ def test_the_manuals_lines_run_an_export_without_ssdc(trained):
     api.export(trained.best, out="model.onnx")
     record = api.evaluate(trained.best).records[0]
     Path("photo.jpg").write_bytes(images.encode(images.decode(record.picture), ".jpg"))
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/deployment.md").read_text(), re.DOTALL)
+    code, *_ = re.findall(r"```python\n(.*?)```", (ROOT / "docs/deployment.md").read_text(), re.DOTALL)
     printed = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert printed[0] == api.load("model.onnx")("photo.jpg")[0].name
 

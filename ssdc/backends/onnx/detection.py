@@ -1,13 +1,10 @@
 """Decoding and suppression as ONNX nodes, with outputs of a fixed shape."""
 
-from typing import Any
-
 import numpy as np
 import onnx
 
+from ssdc.backends.onnx.decoding import activate, decode
 from ssdc.backends.onnx.writer import Builder, tensor_info
-from ssdc.boxes import geometry
-from ssdc.boxes.coding import LARGEST_LOG, Corners
 from ssdc.boxes.suppression import MOST_VOTERS, OWN_VOTE, VOTERS_SCORE
 from ssdc.coder import Coder
 from ssdc.config.settings import Detect, cap
@@ -16,13 +13,14 @@ from ssdc.ir.graph import LOGITS, OFFSETS
 
 DETECTIONS = "detections"
 FLOAT = onnx.TensorProto.FLOAT
-ACTIVATIONS: dict[str, tuple[str, dict[str, Any]]] = {"softmax": ("Softmax", {"axis": 1}), "sigmoid": ("Sigmoid", {})}
+LARGEST_TOP_K = 3840  # TensorRT's limit
+BELOW_ALL_SCORES = 3.0  # what takes any score, from -1 to 1, under them all
 
 
 def check_expressible(settings: Detect) -> None:
     if settings.eta != 1:
         message = "ONNX's suppression has no adaptive threshold"
-        raise SsdcError("inexpressible", message, "detect.eta", help="set detect.eta=1, or export with --raw")
+        raise SsdcError("inexpressible", message, "detect.eta", help="set detect.eta=1, or export with --no-nms")
 
 
 def with_detections(raw: onnx.ModelProto, coder: Coder, classes: int, settings: Detect) -> onnx.ModelProto:
@@ -31,7 +29,7 @@ def with_detections(raw: onnx.ModelProto, coder: Coder, classes: int, settings: 
     model.CopyFrom(raw)
     emit = Builder(model.graph)
     scores, labels, rows, count = _pick_candidates(emit, coder, classes, settings)
-    boxes = _decode(emit, coder, labels, rows, classes)
+    boxes = _decode_candidates(emit, coder, labels, rows, classes)
     boxes = emit("Clip", boxes, 0.0, 1.0) if settings.clip else boxes
     if coder.largest_sides is not None:
         scores = _rule_out_large(emit, scores, boxes, emit("Gather", coder.largest_sides, rows))
@@ -51,13 +49,13 @@ def with_detections(raw: onnx.ModelProto, coder: Coder, classes: int, settings: 
 
     flat = emit("Reshape", scores, [-1])
     survivors = emit("ScatterElements", emit("Expand", -1.0, emit("Shape", flat)), places, emit("Gather", flat, places))
-    best, order = emit("TopK", emit("Reshape", survivors, [-1, groups * count]), [keep], outputs=2)
+    best, order = _top(emit, emit("Reshape", survivors, [-1, groups * count]), keep)
     columns = [emit("Reshape", column, [-1, groups * count, 1]) for column in (emit("Cast", labels, to=FLOAT), scores)]
     candidates = emit("Concat", *columns, boxes, axis=2)
     table = _take(emit, candidates, order)
     if settings.vote_threshold:
         most = min(MOST_VOTERS, groups * count)
-        _, best_first = emit("TopK", emit("Reshape", scores, [-1, groups * count]), [most], outputs=2)
+        _, best_first = _top(emit, emit("Reshape", scores, [-1, groups * count]), most)
         table = _vote(emit, table, _take(emit, candidates, best_first), settings.vote_threshold)
     emit("Where", emit("Less", emit("Unsqueeze", best, [2]), 0.0), -1.0, table, name=DETECTIONS)
     del model.graph.output[:]
@@ -67,38 +65,23 @@ def with_detections(raw: onnx.ModelProto, coder: Coder, classes: int, settings: 
 
 def _pick_candidates(emit: Builder, coder: Coder, classes: int, settings: Detect) -> tuple[str, str, str, int]:
     """The best `top_k` of each group: scores, classes and anchors, each batch x candidate."""
-    loss, anchors = coder.settings, len(coder.anchors)
-    by_class = emit("Transpose", LOGITS, perm=(0, 2, 1))
-    operator, attributes = ACTIVATIONS[loss.activation]
-    scores = emit(operator, by_class, **attributes)
-    scores = emit("Slice", scores, [int(loss.has_background)], [classes + 1], [1])
+    anchors = len(coder.anchors)
+    scores = activate(emit, coder, emit("Transpose", LOGITS, perm=(0, 2, 1)), classes, axis=1)
     count = min(cap(settings.top_k) or anchors, anchors)
     if settings.best_class_only:
-        best, rows = emit("TopK", emit("ReduceMax", scores, axes=[1], keepdims=0), [count], outputs=2)
+        best, rows = _top(emit, emit("ReduceMax", scores, axes=[1], keepdims=0), count)
         return best, emit("GatherElements", emit("ArgMax", scores, axis=1, keepdims=0), rows, axis=1), rows, count
-    best, rows = (emit("Flatten", output) for output in emit("TopK", scores, [count], outputs=2))
+    best, rows = (emit("Flatten", output) for output in _top(emit, scores, count))
     return best, emit("Expand", np.arange(classes).repeat(count), emit("Shape", rows)), rows, count
 
 
-def _decode(emit: Builder, coder: Coder, labels: str, rows: str, classes: int) -> str:
-    loss, anchors = coder.settings, coder.anchors
+def _decode_candidates(emit: Builder, coder: Coder, labels: str, rows: str, classes: int) -> str:
+    loss = coder.settings
     slots, offsets, places = loss.head_widths(classes)[0] // 4, OFFSETS, rows
     if slots > 1:
         offsets = emit("Reshape", OFFSETS, [0, -1, 4])
         places = emit("Add", emit("Mul", rows, slots), emit("Add", labels, int(loss.has_background)))
-    offsets = _take(emit, offsets, places)
-    sides, unit = geometry.sides(anchors), np.ones_like(anchors) * coder.unit()
-
-    def per_anchor(table: np.ndarray) -> str:
-        return emit("Gather", table, rows)
-
-    if isinstance(coder.code, Corners):
-        return emit("Add", per_anchor(anchors), emit("Mul", offsets, per_anchor(unit * coder.code.unit(anchors))))
-    shift, growth = emit("Split", emit("Mul", offsets, per_anchor(unit)), [2, 2], axis=2, outputs=2)
-    size = per_anchor(sides)
-    centre = emit("Add", per_anchor(geometry.centres(anchors)), emit("Mul", shift, size))
-    half = emit("Mul", emit("Exp", emit("Min", growth, float(LARGEST_LOG))), emit("Mul", size, 0.5))
-    return emit("Concat", emit("Sub", centre, half), emit("Add", centre, half), axis=2)
+    return decode(emit, coder, _take(emit, offsets, places), lambda table: emit("Gather", table, rows))
 
 
 def _rule_out_large(emit: Builder, scores: str, boxes: str, largest_sides: str) -> str:
@@ -134,3 +117,16 @@ def _vote(emit: Builder, winners: str, voters: str, threshold: float) -> str:
 def _take(emit: Builder, table: str, rows: str) -> str:
     """Each image's own rows of a batch x row x column table."""
     return emit("GatherND", table, emit("Unsqueeze", rows, [2]), batch_dims=1)
+
+
+def _top(emit: Builder, scores: str, count: int) -> list[str]:
+    """The best scores along the last axis, and their places. More than one TopK may give are taken in rounds."""
+    rounds = []
+    for taken in range(0, count, LARGEST_TOP_K):
+        best, places = emit("TopK", scores, [min(LARGEST_TOP_K, count - taken)], outputs=2)
+        rounds.append([best, places])
+        if taken + LARGEST_TOP_K < count:
+            scores = emit("ScatterElements", scores, places, emit("Sub", best, BELOW_ALL_SCORES), axis=-1)
+    if len(rounds) == 1:
+        return rounds[0]
+    return [emit("Concat", *parts, axis=-1) for parts in zip(*rounds, strict=True)]
