@@ -1,1 +1,1 @@
-"""Running a model on images, folders and video, and timing it."""
+"""Running a model on images, video and streams, and timing it."""

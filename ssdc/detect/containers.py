@@ -1,4 +1,4 @@
-"""Tell whether a video file is cut off, from the lengths that its container states.
+"""Read the lengths that a video's container states, above all to tell whether the file is cut off.
 
 FFmpeg just stops where the data does. Counting frames would not tell, since the count that it gives is an estimate for
 some containers, and includes the frames that a phone has trimmed away for others.
@@ -25,6 +25,14 @@ def is_cut_off(path: Path) -> bool:
                 return False
             position += length
     return position > size
+
+
+def needs_seeking(start: bytes) -> bool:
+    """Whether these are the first bytes of an MP4 whose index follows its frames, as it does in most."""
+    position = 0
+    while (header := start[position : position + HEADER_BYTES])[4:8] in (b"ftyp", b"free", b"skip", b"wide", b"uuid"):
+        position += max(1, _part_length(header.ljust(HEADER_BYTES, b"\0")))
+    return header[4:8] == b"mdat"
 
 
 def _part_length(header: bytes) -> int:

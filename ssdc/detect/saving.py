@@ -2,15 +2,18 @@
 
 import filecmp
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+import threading
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from ssdc.boxes.objects import Found
 from ssdc.data import dataset as datasets
 from ssdc.data.records import Dataset, Record
-from ssdc.detect.job import Result
+from ssdc.detect.result import Result
+from ssdc.detect.stopping import EARLY_ENDS
 from ssdc.diagnostics import SsdcError
 from ssdc.evaluate import results
 from ssdc.evaluate.naming import ImageIndex, image_names
@@ -20,33 +23,56 @@ from ssdc.model.file import CategoryIds
 from ssdc.outputs import Output
 
 
+class Passed(NamedTuple):
+    source: Path
+    frame: int | None
+    found: Found
+
+
 class CocoIds(NamedTuple):
     categories: CategoryIds
     images: dict[Path, int | str]  # of all the images, or of none
 
 
 def save(
-    stream: Iterator[Result], detector: Detector, folder: Path, format: ResultFormat, names_truth: bool
-) -> Iterator[Result]:
+    stream: Generator[Result],
+    detector: Detector,
+    folder: Path,
+    format: ResultFormat,
+    names_truth: bool,
+    stop: threading.Event,
+) -> Generator[Result]:
     """Pass the results on, and write them all at the end. `names_truth` says that the user gave `dataset` keys."""
     output = Output(folder, detector.settings.overwrite)
     output.check(results.file_names(format, detector.classes))
     truth = _load_truth(detector, ("val",)) if names_truth and format == "coco" else None
-    passed = []
-    for result in stream:
-        passed.append(result)
-        yield result
+    passed: list[Passed] = []
 
-    paths = [result.image for result in passed]
-    ids = _find_ids(detector, paths, truth) if format == "coco" else CocoIds({}, {})
-    images = []
-    for result, name in zip(passed, image_names(paths), strict=True):
-        if result.frame is not None:
-            images.append(ImageResults(f"{name}_{result.frame:06}", result.found))
+    def write() -> None:
+        files = [each.source for each in passed if each.frame is None]
+        ids = _find_ids(detector, files, truth) if format == "coco" else CocoIds({}, {})
+        output.write(results.format_files(format, _identify(passed, ids, format), detector.classes, ids.categories))
+
+    try:
+        with closing(stream):
+            for result in stream:
+                passed.append(Passed(Path(result.image), result.frame, result.found))
+                yield result
+    except EARLY_ENDS:
+        if passed:
+            write()
+        raise
+    if passed or not stop.is_set():
+        write()
+
+
+def _identify(passed: Sequence[Passed], ids: CocoIds, format: ResultFormat) -> Iterator[ImageResults]:
+    for (source, frame, found), name in zip(passed, image_names([each.source for each in passed]), strict=True):
+        if frame is not None:
+            yield ImageResults(f"{name}_{frame:06}", found)
         else:
             own_id = int(name) if format == "coco" and name.isdecimal() else name
-            images.append(ImageResults(ids.images.get(result.image, own_id), result.found, result.image))
-    output.write(results.format_files(format, images, detector.classes, ids.categories))
+            yield ImageResults(ids.images.get(source, own_id), found, source)
 
 
 def _find_ids(detector: Detector, paths: Sequence[Path], truth: Dataset | None) -> CocoIds:

@@ -6,9 +6,10 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from os import PathLike
-from typing import NamedTuple, Self, TypeVar
+from typing import Self, TypeVar, overload
 
 import numpy as np
+from PIL import Image, ImageOps
 
 from ssdc.backends.choose import Chosen
 from ssdc.backends.protocol import Predictor
@@ -16,13 +17,14 @@ from ssdc.boxes.objects import Found
 from ssdc.boxes.tiles import Tile, merge
 from ssdc.coder import Coder
 from ssdc.config.settings import Settings
+from ssdc.data import depth
 from ssdc.data.augment.view import View
 from ssdc.data.loader import worker_count
 from ssdc.data.prefetch import prefetch
-from ssdc.data.records import Box
 from ssdc.data.seen import NOTHING, Past
 from ssdc.diagnostics import count
 from ssdc.model import decode
+from ssdc.model.detections import Detection, Detections
 from ssdc.model.file import CategoryIds, Model
 from ssdc.model.inputs import Cutter, Cutting, MeasuredImage
 from ssdc.passes.optimize import for_inference
@@ -33,13 +35,8 @@ USUAL_THRESHOLD = 0.5  # for a model that stores none
 OVERSIZED = 3  # times the side of the training images
 USUAL_SHRINKING = 3  # from those to the input, for a model that does not store their size
 Item = TypeVar("Item")
+AnyImage = str | PathLike[str] | np.ndarray | Image.Image
 Finish = Callable[[list[np.ndarray], float], tuple[Found, bool]]  # one image's outputs and a threshold to detections
-
-
-class Detection(NamedTuple):
-    name: str
-    score: float
-    box: Box  # x1, y1, x2, y2 in pixels of the image as it is displayed
 
 
 @dataclass
@@ -74,13 +71,31 @@ class Detector:
         stored = self.settings.detect.threshold
         return USUAL_THRESHOLD if stored is None else stored
 
+    @overload
+    def __call__(self, image: AnyImage, threshold: float | None = None, tiles: bool | None = None) -> Detections: ...
+
+    @overload
     def __call__(
-        self, image: str | PathLike[str] | np.ndarray, threshold: float | None = None, tiles: bool | None = None
-    ) -> list[Detection]:
-        """The objects in an image file or an RGB array, best first."""
+        self, image: list[AnyImage] | tuple[AnyImage, ...], threshold: float | None = None, tiles: bool | None = None
+    ) -> list[Detections]: ...
+
+    def __call__(
+        self,
+        image: AnyImage | list[AnyImage] | tuple[AnyImage, ...],
+        threshold: float | None = None,
+        tiles: bool | None = None,
+    ) -> Detections | list[Detections]:
+        """The objects in an image file, an RGB array or a Pillow image, best first. A list of them gives a list."""
         threshold = self.threshold if threshold is None else threshold
-        ((_, found),) = self._run([image], MeasuredImage.of, threshold, tiles, workers=0)
-        return self.list_detections(found)
+        if not isinstance(image, list | tuple):
+            return self.list_detections(self.find(_measure(image), threshold, tiles))
+        entries = self._run(image, _measure, threshold, tiles, worker_count(self.settings))
+        return [self.list_detections(found) for _, found in entries]
+
+    def find(self, image: MeasuredImage, threshold: float, tiles: bool | None = None) -> Found:
+        """One image's detections in pixels, on the caller's thread."""
+        ((_, found),) = self._run([image], lambda measured: measured, threshold, tiles, workers=0)
+        return found
 
     def stream(
         self, items: Iterable[Item], source: Callable[[Item], MeasuredImage], threshold: float | None = None
@@ -137,8 +152,9 @@ class Detector:
             results.append(replace(found, boxes=view.to_pixels(found.boxes)))
         return results
 
-    def list_detections(self, found: Found) -> list[Detection]:
-        return [Detection(self.classes[c], score, (x1, y1, x2, y2)) for c, score, (x1, y1, x2, y2) in found.rows()]
+    def list_detections(self, found: Found) -> Detections:
+        rows = (Detection(self.classes[c], score, (x1, y1, x2, y2)) for c, score, (x1, y1, x2, y2) in found.rows())
+        return Detections(rows, self.classes)
 
     def list_notices(self) -> list[str]:
         """What a user should know about the images so far."""
@@ -163,10 +179,35 @@ class Detector:
             self.oversized_images += image.area >= OVERSIZED**2 * usual_area
 
 
+def _measure(image: AnyImage) -> MeasuredImage:
+    """A Pillow image is turned and scaled as its file would be."""
+    if not isinstance(image, Image.Image):
+        return MeasuredImage.of(image)
+    upright = ImageOps.exif_transpose(image)
+    if upright.mode.startswith(("I", "F")):
+        upright = Image.fromarray(depth.to_bytes(np.asarray(upright)))
+    return MeasuredImage.of(np.asarray(upright.convert("RGB")))
+
+
 def make_finish(coder: Coder, settings: Settings) -> Finish:
     def finish(outputs: list[np.ndarray], threshold: float) -> tuple[Found, bool]:
         offsets, logits = outputs
         scores = coder.scores(logits)
         return decode.detections(offsets, scores, coder, replace(settings.detect, confidence_threshold=threshold))
+
+    return finish
+
+
+def make_decoded_finish(settings: Settings) -> Finish:
+    """For a network that gives boxes and scores. A box is its own offset from an anchor of zeros."""
+    as_they_are = replace(settings.loss, code_type="CORNER", encode_variance_in_target=True)
+
+    def finish(outputs: list[np.ndarray], threshold: float) -> tuple[Found, bool]:
+        boxes, scores = outputs
+        coder = Coder(np.zeros_like(boxes), np.ones_like(boxes), as_they_are)
+        with_background = np.pad(scores.T, [(int(as_they_are.has_background), 0), (0, 0)])
+        return decode.detections(
+            boxes, with_background, coder, replace(settings.detect, confidence_threshold=threshold)
+        )
 
     return finish

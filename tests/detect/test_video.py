@@ -1,11 +1,15 @@
 import struct
 import sys
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
 
+import av
+import cv2
 import numpy as np
 import pytest
 from helpers import RELEASED, error_of, ssdc, write_video
+from serving import needs_chromium, run_in_chromium
 
 from ssdc import api
 from ssdc.detect.video import VideoReader
@@ -21,7 +25,7 @@ def detect(path, **options):
 @pytest.mark.parametrize("clockwise_turns", [1, 2, 3])
 def test_a_phones_video_is_read_and_drawn_as_it_is_displayed(clockwise_turns):
     path = write_video("v.mp4")
-    stored = next(VideoReader(path).frames())
+    stored = next(VideoReader(path).frames()).pixels
     cos, sin = {1: (0, 1), 2: (-1, 0), 3: (0, -1)}[clockwise_turns]
     content = bytearray(path.read_bytes())
     matrix = content.index(b"tkhd") + 44
@@ -29,14 +33,15 @@ def test_a_phones_video_is_read_and_drawn_as_it_is_displayed(clockwise_turns):
     path.write_bytes(content)
     shown = np.ascontiguousarray(np.rot90(stored, -clockwise_turns))
     assert detect(path, threshold=0.1, draw="drawn")[0].detections == api.load(MODEL)(shown, 0.1) != []
-    assert next(VideoReader(Path("drawn/v.mp4")).frames()).shape == shown.shape
+    assert next(VideoReader(Path("drawn/v.mp4")).frames()).pixels.shape == shown.shape
 
 
 @pytest.mark.parametrize("rate", [29.97, 119.943, 239.761, 959.04])
 def test_a_drawn_video_keeps_its_rate(rate):
     detect(write_video("v.avi", "MJPG", rate), draw="drawn")
-    drawn = VideoReader(Path("drawn/v.avi.mp4"))
-    assert (drawn.length, drawn.rate) == (12, pytest.approx(rate, rel=1e-4))
+    drawn = cv2.VideoCapture("drawn/v.avi.mp4")
+    assert drawn.get(cv2.CAP_PROP_FRAME_COUNT) == 12
+    assert drawn.get(cv2.CAP_PROP_FPS) == pytest.approx(rate, rel=1e-4)
 
 
 @pytest.mark.parametrize(("name", "codec"), CONTAINERS)
@@ -56,7 +61,7 @@ def test_a_video_that_is_damaged_halfway_does_not_just_end_there():
     pieces[6] = bytes(frame_length) + pieces[6][frame_length:]
     path.write_bytes(b"\xff\xd8".join(pieces))
     assert error_of(detect, path, draw="drawn").message == "the video is damaged at frame 5"
-    assert not list(Path("drawn").iterdir())
+    assert not list(Path().glob("drawn/*"))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="limits the size of files")
@@ -71,3 +76,38 @@ def test_a_full_disk_fails_and_leaves_the_earlier_drawing(share):
     assert result.stderr.startswith("error[write]")
     assert "--> drawn/v.mp4" in result.stderr
     assert Path("drawn/v.mp4").read_bytes() == before
+
+
+def write_timed(name, times, size=(48, 64), colour=(200, 60, 30)):
+    """A plain video whose frames come at these hundredths of a second."""
+    with av.open(name, "w") as container:
+        track = container.add_stream("png", 25, time_base=Fraction(1, 100))
+        codec = track.codec_context
+        (codec.height, codec.width), codec.pix_fmt = size, "rgb24"
+        for time in times:
+            frame = av.VideoFrame.from_ndarray(np.full((*size, 3), colour, np.uint8), "rgb24")
+            frame.pts, frame.time_base = time, Fraction(1, 100)
+            container.mux(track.encode(frame))
+        container.mux(track.encode())
+    return name
+
+
+def test_a_drawn_video_keeps_a_rate_that_varies():
+    times = [0, 4, 8, 12, 32, 52, 54, 56]
+    detect(write_timed("v.mov", times), draw="drawn")
+    drawn = [frame.seconds for frame in VideoReader(Path("drawn/v.mov.mp4")).frames()]
+    assert drawn == pytest.approx(np.divide(times, 100), abs=0.01)
+
+
+@needs_chromium
+def test_a_drawn_video_plays_in_a_browser_in_its_own_colours():
+    detect(write_timed("v.mov", range(0, 40, 4), size=(63, 47)), threshold=1, draw="drawn")
+    width, height, seconds, colour = run_in_chromium("""
+        const video = Object.assign(document.createElement("video"), {src: "drawn/v.mov.mp4", muted: true});
+        await Promise.all([video.play(), new Promise(ended => video.onended = ended)]);
+        const context = new OffscreenCanvas(8, 8).getContext("2d");
+        context.drawImage(video, 0, 0);
+        return [video.videoWidth, video.videoHeight, video.duration, [...context.getImageData(4, 4, 1, 1).data]];
+    """)
+    assert (width, height, seconds) == (48, 64, pytest.approx(0.4))
+    assert colour[:3] == pytest.approx([200, 60, 30], abs=4)

@@ -1,11 +1,14 @@
 """`detect` and `bench`."""
 
+import threading
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option, Typer
 
 from ssdc import api
+from ssdc.cli import interrupts
 from ssdc.cli.options import (
     Command,
     Json,
@@ -19,6 +22,7 @@ from ssdc.cli.options import (
 )
 from ssdc.cli.terminal import print_json
 from ssdc.cli.views import detection as views
+from ssdc.diagnostics import SsdcError
 
 app = Typer()
 
@@ -26,31 +30,54 @@ app = Typer()
 @app.command(cls=Command)
 def detect(
     model: Model,
-    words: Annotated[list[str], words_as("PATH... [KEY=VALUE]...")],
+    words: Annotated[list[str], words_as("SOURCE... [KEY=VALUE]...")],
     threshold: Annotated[
         float | None,
         Option(min=0, max=1, metavar="SCORE", help="The lowest score to report; by default the model's own."),
     ] = None,
+    classes: Annotated[str | None, Option(metavar="A,B", help="Report only these classes.")] = None,
+    track: Annotated[bool, Option("--track", help="Number the objects in video, and count each once.")] = False,
     draw: Annotated[Path | None, Option(metavar="DIR", help="Write copies with the boxes drawn.")] = None,
+    crops: Annotated[Path | None, Option(metavar="DIR", help="Write a picture of each object.")] = None,
     save: Annotated[Path | None, Option(metavar="DIR", help="Write the detections here.")] = None,
     format: ResultFormat = "coco",
     tiles: Tiles = None,
     json: Json = False,
+    jsonl: Annotated[bool, Option("--jsonl", help="Print a line of JSON for each image or frame, at once.")] = False,
 ) -> None:
-    """Find objects in images, folders and videos.
+    """Find objects in images, videos and live streams.
 
-    MODEL is a .safetensors or .onnx file.
+    MODEL is a .safetensors or .onnx file. A SOURCE is an image, a folder, a video, camera:0, a stream's URL, or - for
+    standard input. Ctrl-C stops, and keeps what is done.
 
     \b
     ssdc detect runs/a/best.safetensors photos/ --draw drawn/
     ssdc detect runs/a/best.safetensors survey.tif --tiles
-    ssdc detect model.onnx clip.mp4 --threshold 0.3 --json
+    ssdc detect model.onnx clip.mp4 --track --classes fish,shark
+    ssdc detect model.onnx camera:0 --jsonl
     """
-    paths, overrides = paths_and_overrides(words)
-    results = list(
-        api.detect(model, paths, *overrides, threshold=threshold, draw=draw, save=save, format=format, tiles=tiles)
+    if json and jsonl:
+        raise SsdcError("conflict", "--json and --jsonl both print to standard output", "--jsonl", help="choose one")
+    _, overrides = paths_and_overrides(words)
+    sources = [word for word in words if word not in overrides]  # as text, since a path would spoil a URL
+    stop = threading.Event()
+    results = api.detect(
+        model,
+        sources,
+        *overrides,
+        threshold=threshold,
+        classes=classes,
+        track=track,
+        draw=draw,
+        crops=crops,
+        save=save,
+        format=format,
+        tiles=tiles,
+        stop=stop,
     )
-    print_json([result.to_json() for result in results]) if json else views.detections(results)
+    show = views.json_list if json else views.json_lines if jsonl else views.summary
+    with interrupts.deferred(stop), closing(results):
+        show(results)
 
 
 @app.command(cls=Command)
