@@ -16,7 +16,7 @@ from ssdc.diagnostics import SsdcError, suggest
 from ssdc.model.inputs import MeasuredImage
 
 log = logging.getLogger(__name__)
-VIDEO_SUFFIXES = (".mp4", ".avi", ".mov", ".mkv", ".webm", ".m4v", ".mpg", ".mpeg", ".wmv")
+VIDEO_SUFFIXES = (".mp4", ".avi", ".mov", ".mkv", ".webm", ".m4v", ".mpg", ".mpeg", ".wmv", ".ts", ".mts", ".flv")
 STANDARD_INPUT = "-"
 SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "tcp", "udp")
 CAMERA = re.compile(r"camera:([0-9]{1,4})")

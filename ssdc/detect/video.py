@@ -28,7 +28,8 @@ class VideoReader:
         self._decoder = Decoder(self._container, str(path))
         track = self._decoder.track
         track.codec_context.thread_type = "AUTO"
-        self.length = track.frames or None
+        seconds = (self._container.duration or 0) / av.time_base
+        self.length = track.frames or round(seconds * self._decoder.rate) or None  # an estimate, for showing progress
         self._pictures = itertools.chain.from_iterable(map(self._decoder.decode, self._container.demux(track)))
         self._in_use = threading.Lock()  # a worker may still be reading when the video is closed
 
