@@ -1,6 +1,6 @@
 """`detect` on 1080p video against what its slower stage allows, and its memory over 100,000 frames.
 
-To use a model that is at hand: python -m benchmarks.video INT8.onnx PHOTO [FRAMES]
+To use a model that is at hand: python -m benchmarks.video INT8.onnx PHOTO [FRAMES [ROUNDS]]
 """
 
 import os
@@ -115,7 +115,7 @@ def measure(places):
 
 
 if __name__ == "__main__":
-    model, photo, *length = sys.argv[1:]
+    model, photo, *counts = sys.argv[1:]
     with tempfile.TemporaryDirectory() as scratch:
-        for row in measure_speed(model, photo, Path(scratch), *map(int, length)):
+        for row in measure_speed(model, photo, Path(scratch), *map(int, counts)):
             print(" | ".join(row), flush=True)

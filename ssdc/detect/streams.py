@@ -133,9 +133,8 @@ class StreamReader:
 
     def _lost(self, error: av.FFmpegError) -> SsdcError:
         message = f"the stream broke off: {_explain(error)}"
-        return SourceLostError(
-            "source-lost", message, self._stream.name, help="check the source; what was done is kept"
-        )
+        remedy = "check the source, or download it if it is a file; any output so far is kept"
+        return SourceLostError("source-lost", message, self._stream.name, help=remedy)
 
 
 class Pace:
