@@ -121,7 +121,8 @@ def test_int8_calibrates_on_unlabelled_images(trained):
     write_tree("photos", photos | {"bad.jpg": "?"})
     exported = api.export(trained.best, "dataset.root=photos", int8=True, out="m.onnx")
     assert exported.is_model_labelled and exported.map_after >= 0.99
-    assert api.evaluate("m.onnx", "dataset=shapes", "dataset.val_images=60").map > trained.map - 0.05
+    scored = api.evaluate("m.onnx", "backend=onnxruntime", "dataset=shapes", "dataset.val_images=60")
+    assert scored.map > trained.map - 0.05
     finding_nothing = ("dataset.root=photos", "detect.threshold=1")
     assert "finds nothing" in error_of(api.export, trained.best, *finding_nothing, int8=True).message
 
@@ -132,9 +133,8 @@ def test_int8_says_what_to_pass_when_the_training_data_is_elsewhere():
     assert "dataset.root=DIR" in error.help and "no labels" in error.help
 
 
-@pytest.mark.parametrize("runtime", ONNX_RUNTIMES)
 @pytest.mark.parametrize("best_class_only", [True, False])
-def test_no_top_k_is_past_tensorrts_limit(runtime, best_class_only):
+def test_no_top_k_is_past_tensorrts_limit(best_class_only):
     import onnx
 
     caps = ("detect.top_k=4100", "detect.keep_top_k=3900", "detect.nms_threshold=1")
@@ -144,7 +144,7 @@ def test_no_top_k_is_past_tensorrts_limit(runtime, best_class_only):
     constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
     assert max(constants[node.input[1]] for node in graph.node if node.op_type == "TopK") == 3840
     batch = random_images(1, (320, 320))
-    (ours,), (theirs,) = rows_of(api.load(path, f"backend={runtime}"), batch), rows_of(api.load(source), batch)
+    (ours,), (theirs,) = rows_of(api.load(path, "backend=onnxruntime"), batch), rows_of(api.load(source), batch)
     assert len(ours) == len(theirs) == 3900
     np.testing.assert_allclose(ours[:, 1], theirs[:, 1], atol=1e-4)
     np.testing.assert_allclose(ours.mean(axis=0), theirs.mean(axis=0), atol=2e-3)

@@ -40,7 +40,8 @@ def saved_model(words):
 @pytest.mark.parametrize(
     "words",
     [
-        "network=resnet18_fpn data_shape=[72,88] network.octaves=2 network.octave_limit=40 detect.vote_threshold=0.3",
+        "network=resnet18_fpn data_shape=[72,88] network.levels=[level3,level4] network.octaves=2 "
+        "network.octave_limit=40 detect.vote_threshold=0.3",
         "network=mobilenet_v3",
         "network=tiny recipe=caffe network.extras.a={op:avg_pool,kernel:3,stride:2,pad:1,ceil:true} "
         "network.taps.a={min_size:30,normalize:2}",
