@@ -11,6 +11,7 @@ NAMES = (
     "suite",
     "latency",
     "tiles",
+    "video",
     "accuracy",
     "inference",
     "step",
@@ -25,7 +26,7 @@ parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"some of {', '.join(NAMES)}; all by default")
 parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data", help="the folder of the four datasets")
 parser.add_argument("--gluoncv-python", type=Path, help="the Python of an environment that has GluonCV")
-parser.add_argument("--gluoncv-epochs", type=int, default=30, help="time this many, and scale to its schedule")
+parser.add_argument("--gluoncv-epochs", type=int, default=30, help="the length of its schedule")
 parser.add_argument("--yolo-python", type=Path, help="the Python of an environment that has Ultralytics")
 parser.add_argument("--out", type=Path, default=ROOT / "runs/benchmarks")
 arguments = parser.parse_args()

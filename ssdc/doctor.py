@@ -20,6 +20,7 @@ PROBES = {  # name: the code that tries it, and the extra that brings it
     "torch": (BACKEND.format("torch"), "torch"),
     "onnxruntime": (RUNTIME.format("onnxruntime"), "onnx"),
     "openvino": (RUNTIME.format("openvino"), "openvino"),
+    "trackforge": ("import trackforge, importlib.metadata as m; print(m.version('trackforge'))", "track"),
     "optuna": (PLUGIN.format("optuna", "sweeper"), "optuna"),
     "joblib": (PLUGIN.format("joblib", "launcher"), "joblib"),
     "submitit": (PLUGIN.format("submitit", "launcher"), "submitit"),

@@ -34,7 +34,7 @@ QUICK = (
     "train.epochs=2",
     "train.batch_size=8",
 )
-EXTRAS = ("mxnet", "torch", "onnx", "onnxruntime", "openvino", "optuna", "joblib", "submitit", "ray")
+EXTRAS = ("mxnet", "torch", "onnx", "onnxruntime", "openvino", "trackforge", "optuna", "joblib", "submitit", "ray")
 
 
 def installed(module):

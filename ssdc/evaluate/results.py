@@ -77,7 +77,7 @@ def read(path: Path, dataset: Dataset) -> tuple[list[Found], np.ndarray]:
 
 def file_names(format: ResultFormat, classes: Sequence[str]) -> list[str]:
     if format == "voc":
-        return [f"{VOC_PREFIX}{_escape(name)}.txt" for name in classes]
+        return [f"{VOC_PREFIX}{escape(name)}.txt" for name in classes]
     return ["detections.json" if format == "coco" else "detections.txt"]
 
 
@@ -114,7 +114,7 @@ def _number_classes(classes: Sequence[str], category_ids: Mapping[str, int | str
     return [category_ids[name] if name in category_ids else next(unused) for name in classes]
 
 
-def _escape(name: str) -> str:
+def escape(name: str) -> str:
     return "".join(quote(letter, safe="") if letter in UNFIT_FOR_A_FILE_NAME else letter for letter in name)
 
 

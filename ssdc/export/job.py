@@ -73,7 +73,7 @@ def remove_paths(settings: Settings) -> Settings:
 def _to_onnx(model: Model, out: Path, int8: bool, ending: Ending) -> Exported:
     onnx = host.require("onnx", "onnx")
     from ssdc.backends.onnx import decoding, detection
-    from ssdc.backends.onnx.writer import OnnxWriter
+    from ssdc.backends.onnx.writer import OnnxWriter, share_constants
 
     settings, coder = model.settings, Coder.of(model.graph, model.settings.loss)
     if ending == "detections":
@@ -97,6 +97,7 @@ def _to_onnx(model: Model, out: Path, int8: bool, ending: Ending) -> Exported:
         exported = replace(exported, constants={**preprocessing(model), "classes": model.classes})
     elif ending == "offsets":
         metadata |= _describe_decoding(coder, settings.detect.clip)
+    share_constants(proto.graph)
     onnx.helper.set_model_props(proto, metadata)
     output.write({path.name: proto.SerializeToString()})
     return exported

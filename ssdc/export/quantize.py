@@ -15,14 +15,13 @@ from ssdc import progress
 from ssdc.backends.onnx.runtime import RUNTIMES, onnxruntime
 from ssdc.backends.protocol import planes
 from ssdc.config.settings import Settings
-from ssdc.data.records import Record
+from ssdc.data.records import Dataset, Record
 from ssdc.diagnostics import SsdcError
 from ssdc.evaluate.job import evaluate, renumber_classes
 from ssdc.ir.graph import INPUT
 from ssdc.model.file import Model
 from ssdc.model.inputs import Cutter, MeasuredImage
 from ssdc.model.opening import onnx_detector
-from ssdc.prepare.setup import load_dataset
 
 MOST_LOST = 0.01
 CALIBRATION_IMAGES = 100
@@ -44,12 +43,9 @@ class Feed:
         return next(iter(self), None)
 
 
-def quantize(proto: onnx.ModelProto, model: Model) -> tuple[onnx.ModelProto, float, float, list[str]]:
+def quantize(proto: onnx.ModelProto, model: Model, dataset: Dataset) -> tuple[onnx.ModelProto, float, float, list[str]]:
     """The int8 network, the mAP before and after, and the layers left in float."""
     settings = replace(model.settings, backend=model.settings.backend if model.settings.backend in RUNTIMES else None)
-    if not settings.dataset.given:
-        raise SsdcError("missing-key", "int8 needs images to calibrate on", "dataset.root", help="add dataset.root=DIR")
-    dataset = load_dataset(settings, past=model.past, scoring=True)
     images = _draw_inputs(dataset.splits["train"].records, settings)
     scored = dataset.splits.get("val", dataset.splits["train"])
     scored = replace(scored, records=scored.records[:: 1 + len(scored.records) // (MOST_SCORED + 1)])

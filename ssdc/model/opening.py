@@ -18,7 +18,7 @@ from ssdc.data.seen import NOTHING, Past, SplitByName
 from ssdc.diagnostics import SsdcError, first_line
 from ssdc.model import file
 from ssdc.model.choosing import with_chosen_classes
-from ssdc.model.detector import Detector, make_finish
+from ssdc.model.detector import Detector, make_decoded_finish, make_finish
 from ssdc.model.file import Model
 from ssdc.passes.pipeline import compile_network
 
@@ -64,7 +64,7 @@ def _open_detector(path: Path, request: Request) -> Detector:
     file.check_finite(tensors, path)
     settings, raw = _apply_overrides(own, request), len(proto.graph.output) > 1
     if not raw and not _can_stand_in(own.detect, settings.detect):
-        remedy = "give these keys to `ssdc export`, or export with --raw"
+        remedy = "give these keys to `ssdc export`, or export with --no-nms"
         raise SsdcError("conflict", "this file has its `detect` settings built in", path, help=remedy)
     if not settings.device[0].startswith("cpu"):
         remedy = "use device=cpu, or the .safetensors file"
@@ -75,6 +75,8 @@ def _open_detector(path: Path, request: Request) -> Detector:
         raise
     except Exception as error:  # each runtime has exceptions of its own
         raise file.damage_error(path, first_line(error)) from None
+    if proto.graph.output[0].name == "boxes":  # exported with --no-nms
+        detector = replace(detector, finish=make_decoded_finish(settings))
     return replace(detector, category_ids=category_ids, past=_past_for(past, settings, request))
 
 

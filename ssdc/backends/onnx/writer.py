@@ -16,6 +16,7 @@ from ssdc.ir.graph import INPUT, Graph, Node, Weights
 
 OPSET, IR_VERSION = 17, 8
 BATCH = "batch"
+SMALLEST_SHARED = 4096  # bytes
 
 
 class Builder:
@@ -40,6 +41,21 @@ class Builder:
 
 def tensor_info(name: str, *shape: int) -> onnx.ValueInfoProto:
     return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [BATCH, *shape])
+
+
+def share_constants(graph: onnx.GraphProto) -> None:
+    """Keep one of each set of equal weights, of which octaves and shared heads have several."""
+    first_names: dict[tuple[int, tuple[int, ...], bytes], str] = {}
+    renamed = {}
+    for tensor in graph.initializer:
+        content = tensor.data_type, tuple(tensor.dims), tensor.raw_data
+        if len(tensor.raw_data) >= SMALLEST_SHARED and first_names.setdefault(content, tensor.name) != tensor.name:
+            renamed[tensor.name] = first_names[content]
+    for place in reversed(range(len(graph.initializer))):
+        if graph.initializer[place].name in renamed:
+            del graph.initializer[place]
+    for node in graph.node:
+        node.input[:] = [renamed.get(name, name) for name in node.input]
 
 
 class OnnxWriter(Lowering[str]):
