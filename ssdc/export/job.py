@@ -97,7 +97,8 @@ def _to_onnx(model: Model, out: Path, int8: bool, ending: Ending) -> Exported:
         exported = replace(exported, constants={**preprocessing(model), "classes": model.classes})
     elif ending == "offsets":
         metadata |= _describe_decoding(coder, settings.detect.clip)
-    share_constants(proto.graph)
+    if ending != "boxes":  # which is for converters, and they give each layer weights of its own
+        share_constants(proto.graph)
     onnx.helper.set_model_props(proto, metadata)
     output.write({path.name: proto.SerializeToString()})
     return exported
