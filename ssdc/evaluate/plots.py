@@ -6,37 +6,19 @@ from pathlib import Path
 import numpy as np
 
 from ssdc import runs
-from ssdc.boxes.geometry import iou
 from ssdc.data import images
+from ssdc.evaluate.confusion import most_confused
 from ssdc.evaluate.score import Evaluation
 from ssdc.pictures import draw
 from ssdc.pictures.figure import figure
 
 MOST_CURVES = 12
-MOST_CONFUSED = 30
 SAMPLES = 9
 
 
 def write_plots(evaluation: Evaluation, folder: Path) -> None:
     for plot, name in zip((_precision_recall, _confusion, _samples), runs.EVALUATION_PICTURES, strict=True):
         plot(evaluation, folder / name)
-
-
-def confusion_matrix(evaluation: Evaluation) -> np.ndarray:
-    """Counts by true class and detected class. The last row is background, and the last column is missed."""
-    nothing, threshold = len(evaluation.names), evaluation.threshold
-    counts = np.zeros((nothing + 1, nothing + 1), int)
-    for found, truth in zip(evaluation.found, evaluation.truth, strict=True):
-        found, free = found[found.scores >= threshold], np.ones(len(truth), bool)
-        for detected, overlaps in zip(found.classes, iou(found.boxes, truth.boxes), strict=True):
-            if (overlaps * free).max(initial=0) >= 0.5:
-                best = (overlaps * free).argmax()
-                free[best] = False
-                counts[truth.classes[best], detected] += 1
-            else:
-                counts[nothing, detected] += 1
-        np.add.at(counts, (truth.classes[free & ~truth.difficult & ~truth.crowd], nothing), 1)
-    return counts
 
 
 def _precision_recall(evaluation: Evaluation, path: Path) -> None:
@@ -61,10 +43,10 @@ def _precision_recall(evaluation: Evaluation, path: Path) -> None:
 
 
 def _confusion(evaluation: Evaluation, path: Path) -> None:
-    counts = confusion_matrix(evaluation)
-    mistakes = (counts.sum(axis=0) + counts.sum(axis=1) - 2 * counts.diagonal())[:-1]
-    shown = [*sorted(np.argsort(-mistakes, kind="stable")[:MOST_CONFUSED]), -1]
-    names, counts = [evaluation.names[index] for index in shown[:-1]], counts[np.ix_(shown, shown)]
+    cells = evaluation.pairs.count_cells()
+    shown = most_confused(cells)
+    names = [evaluation.names[index] for index in shown[:-1]]
+    counts = np.array([[cells[true, detected] for detected in shown] for true in shown])
     shares, side = counts / counts.sum(axis=1, keepdims=True).clip(1), 4 + 0.3 * len(shown)
     with figure(path, side + 0.5, side) as (axes,):
         axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)

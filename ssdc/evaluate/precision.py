@@ -16,6 +16,10 @@ def ignored(truth: Objects, settings: Eval) -> np.ndarray:
     return (truth.difficult | truth.crowd) & (not settings.evaluate_difficult_gt)
 
 
+def is_hit(overlaps: np.ndarray, settings: Eval) -> np.ndarray:
+    return overlaps > settings.iou if settings.strict_iou else overlaps >= settings.iou
+
+
 def judge(found: Found, truth: Objects, settings: Eval) -> np.ndarray:
     """The outcome of each detection in one image. It looks only at its best object, claimed or not."""
     outcome = np.full(len(found), FALSE)
@@ -23,17 +27,16 @@ def judge(found: Found, truth: Objects, settings: Eval) -> np.ndarray:
         return outcome
     same_class = found.classes[:, None] == truth.classes
     overlaps = iou(found.boxes, truth.boxes, settings.plus_one) * same_class
-    best_object, best_overlap = overlaps.argmax(axis=1), overlaps.max(axis=1)
-    is_hit = best_overlap > settings.iou if settings.strict_iou else best_overlap >= settings.iou
+    best_object, hits_it = overlaps.argmax(axis=1), is_hit(overlaps.max(axis=1), settings)
 
     # Of the detections that hit an object, the one with the highest score claims it. The others are false.
     by_score = rank(found.scores)
-    hits = by_score[is_hit[by_score]]
+    hits = by_score[hits_it[by_score]]
     _, first_on_each_object = np.unique(best_object[hits], return_index=True)
     outcome[hits[first_on_each_object]] = TRUE
 
     object_is_ignored = ignored(truth, settings)[best_object]
-    outcome[is_hit & object_is_ignored] = NEITHER
+    outcome[hits_it & object_is_ignored] = NEITHER
     return outcome
 
 
@@ -74,9 +77,14 @@ class Curve:
         heights = precision if metric == "integral" else self.envelope
         return float(recall_gained @ heights)
 
+    def count_at(self, thresholds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How many detections reach each threshold, and how many of those are hits."""
+        detections = np.searchsorted(-self.scores, -thresholds, side="right")
+        return detections, np.append(0, self.hits)[detections]
+
     def measure_f1(self, thresholds: np.ndarray) -> np.ndarray:
-        detections = np.searchsorted(-self.scores, -thresholds)
-        return 2 * np.append(0, self.hits)[detections] / (detections + self.objects)
+        detections, hits = self.count_at(thresholds)
+        return 2 * hits / (detections + self.objects)
 
     def best_f1(self) -> dict[str, float | None]:
         """The operating point with the best F1, among those that a threshold can reach."""

@@ -1,7 +1,8 @@
 """Score a split's detections by the chosen metric."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from ssdc.boxes.objects import Found, Objects
 from ssdc.config.settings import Eval
 from ssdc.data.records import Dataset, Record
 from ssdc.evaluate.coco import coco_figures
+from ssdc.evaluate.confusion import Pairs
+from ssdc.evaluate.errors import Errors
 from ssdc.evaluate.precision import Curve, ignored, judge
 
 THRESHOLDS = np.arange(2, 99) / 100
@@ -20,15 +23,21 @@ SMOOTHING = 3  # thresholds to each side
 class Evaluation:
     """Classes with no objects have no AP, and are left out."""
 
-    metric: str
+    settings: Eval
     map: float
     classes: dict[str, dict[str, Any]]
     more: dict[str, float]  # COCO's other figures
     curves: dict[str, Curve]
     names: list[str]  # of the class numbers in `found` and `truth`
+    split: str
     records: Sequence[Record]
     found: Sequence[Found]
     truth: Sequence[Objects]
+    report: dict[str, Any] = field(default_factory=dict)  # the facts of the report, if one was asked for
+
+    @property
+    def metric(self) -> str:
+        return self.settings.metric
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -37,9 +46,18 @@ class Evaluation:
             **self.more,
             "images": len(self.records),
             "classes": self.classes,
+            **self.report,
         }
 
-    @property
+    @cached_property
+    def errors(self) -> Errors:
+        return Errors.of(self.found, self.truth, self.settings)
+
+    @cached_property
+    def pairs(self) -> Pairs:
+        return Pairs.at(self.threshold, self.errors)
+
+    @cached_property
     def threshold(self) -> float:
         """The score threshold with the best F1 over the classes. Where many tie, it is the middle one."""
         if not any(curve.hits.any() for curve in self.curves.values()):
@@ -73,4 +91,5 @@ def score(dataset: Dataset, found: Sequence[Found], settings: Eval, order: np.nd
     if settings.metric == "coco":
         more, precisions = coco_figures(dataset, found)
         by_class = {name: figures | {"ap": precisions[name]} for name, figures in by_class.items()}
-    return Evaluation(settings.metric, more.pop("map"), by_class, more, curves, dataset.classes, records, found, truth)
+    split = dataset.splits["val"].name
+    return Evaluation(settings, more.pop("map"), by_class, more, curves, dataset.classes, split, records, found, truth)

@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import math
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -11,9 +12,11 @@ from PIL import ExifTags, Image, ImageDraw, ImageFont
 
 from ssdc import files
 from ssdc.outputs import SIGNATURE
+from ssdc.pictures.layout import Layout
 
 TILE = 480
 GAP = 6
+SMALLEST_TEXT, MARGIN = 10, 2
 PALETTE = (
     *("#1f6fd6", "#e0561b", "#1c9148", "#c2268f", "#7a4fd0", "#a87400"),
     *("#00898f", "#c9252d", "#5d7d10", "#8a5a3c", "#4a5568", "#d1497a"),
@@ -27,17 +30,45 @@ def colour(index: int) -> str:
 def boxes(
     pixels: np.ndarray, corners: np.ndarray, classes: np.ndarray, names: Sequence[str], scores: np.ndarray | None = None
 ) -> np.ndarray:
-    """A copy with the boxes drawn, the first on top."""
+    """A copy with the boxes drawn, the first on top.
+
+    A box goes without its label where that would bury another label or a small object. A key then names the colours.
+    """
     image = Image.fromarray(pixels)
-    pen, size = ImageDraw.Draw(image), max(11, round(math.sqrt(image.width * image.height) / 45))
+    if not len(corners):
+        return np.asarray(image)
+    corners = np.sort(np.reshape(corners, (-1, 2, 2)), axis=1).reshape(-1, 4)
+    lengths = np.sqrt(np.prod(corners[:, 2:] - corners[:, :2], axis=1))
+    largest = math.sqrt(image.width * image.height) / 45
+    size = round(max(SMALLEST_TEXT, np.clip(np.median(lengths) / 3, largest / 2, largest)))
+    pen, font, layout = ImageDraw.Draw(image), _font(size), Layout(corners, *image.size)
     for row in reversed(range(len(corners))):
-        (x1, x2), (y1, y2), ink = sorted(corners[row, ::2]), sorted(corners[row, 1::2]), colour(classes[row])
-        text = names[classes[row]] + ("" if scores is None else f" {scores[row]:.2f}")
-        width, height = pen.textlength(text := " ".join(text.split()), _font(size)) + 4, size + 4
-        left, top = max(0, min(x1, image.width - width)), y1 - height if y1 >= height else y1
-        pen.rectangle((x1, y1, x2, y2), outline=ink, width=max(2, size // 6))
-        pen.rectangle((left, top, left + width, top + height), fill=ink)
-        pen.text((left + 2, top + 1), text, fill="white", font=_font(size))
+        weight = max(1, round(min(lengths[row] / 16, max(2, size / 6))))
+        pen.rectangle(corners[row].tolist(), outline=colour(classes[row]), width=weight)
+
+    def measure(text: str) -> tuple[float, float]:
+        return font.getlength(text) + 2 * MARGIN, size + 2 * MARGIN
+
+    def write(text: str, left: float, top: float, index: int) -> None:
+        width, height = measure(text)
+        pen.rectangle((left, top, left + width, top + height), fill=colour(index))
+        pen.text((left + MARGIN, top + 1), text, fill="white", font=font)
+
+    def name(index: int) -> str:
+        return " ".join(names[index].split())
+
+    unnamed: Counter[int] = Counter()
+    for row, index in enumerate(classes):
+        text = name(index) + ("" if scores is None else f" {scores[row]:.2f}")
+        if corner := layout.place_label(row, *measure(text)):
+            write(text, *corner, index)
+        else:
+            unnamed[index] += 1
+    if key := [index for index, _ in unnamed.most_common(len(PALETTE))]:
+        width, height = max(measure(name(index)) for index in key)
+        left, top = layout.place_key(width, height * len(key))
+        for line, index in enumerate(key):
+            write(name(index), left, top + line * height, index)
     return np.asarray(image)
 
 

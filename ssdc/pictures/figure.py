@@ -22,8 +22,10 @@ STYLE: Any = {
 
 
 @contextmanager
-def figure(path: Path, width: float, height: float, panels: int = 1) -> Iterator[list[Any]]:
-    """Yields the axes of `panels` side by side."""
+def figure(
+    path: Path, width: float, height: float, panels: int = 1, margins: tuple[float, float, float, float] | None = None
+) -> Iterator[list[Any]]:
+    """Yields the axes of `panels` side by side. `margins` are left, bottom, right and top, or else are fitted."""
     if (format := path.suffix[1:].lower()) not in FORMATS:
         raise SsdcError("suffix", "a plot is saved as " + ", ".join(FORMATS), path, help=f"call it {path.stem}.png")
     with host.GLOBAL_STATE, host.ignore_warnings():  # about glyphs that the font lacks
@@ -31,7 +33,9 @@ def figure(path: Path, width: float, height: float, panels: int = 1) -> Iterator
         from matplotlib.figure import Figure
 
         with matplotlib.rc_context(STYLE):
-            canvas = Figure((width, height), dpi=110, layout="constrained")
+            canvas = Figure((width, height), dpi=110, layout=None if margins else "constrained")
+            if margins:
+                canvas.subplots_adjust(*margins)
             yield list(canvas.subplots(1, panels, squeeze=False)[0])
             with files.replacing(path) as scratch:
                 canvas.savefig(scratch, format=format)

@@ -3,39 +3,21 @@
 import csv
 import io
 import json
-import re
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
 from ssdc import files, runs
+from ssdc.compare.trials import NUMBER, Trial, pareto_front, rank, select_scored, swept_keys
 from ssdc.outputs import Output
 from ssdc.pictures.figure import figure, log_scale
 
+__all__ = ["Trial", "rank", "select_scored"]  # the rest of a sweep takes these from here
+
 RECORD, TABLE, PLOT = "trial.json", "results.csv", "results.png"
 FIGURES = ("map", "macs", "parameters", "anchors", "coverage", "epochs", "seconds")
-SAME_COST = 1.05  # fitted anchors alone move the MACs a little
-NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-
-
-@dataclass(frozen=True)
-class Trial:
-    folder: str
-    swept: dict[str, str]  # values as typed
-    status: str  # ok or failed
-    reason: str = ""
-    figures: dict[str, Any] = field(default_factory=dict)
-
-    def shown(self, key: str) -> str:
-        """A swept value for people, who do not need all the digits that a search draws."""
-        value = self.swept.get(key, "")
-        return f"{float(value):.3g}" if len(value) > 10 and NUMBER.fullmatch(value) else value
-
-    @property
-    def label(self) -> str:
-        return " ".join(f"{key}={self.shown(key)}" for key in self.swept)
 
 
 def record(trial: Trial, sweep: Path) -> None:
@@ -62,26 +44,6 @@ def read_all(sweep: Path) -> list[Trial]:
     return [trial for folder in sorted(sweep.iterdir()) if (trial := read(folder))]
 
 
-def rank(trials: list[Trial]) -> list[Trial]:
-    return sorted(trials, key=lambda trial: (trial.status != "ok", -(trial.figures.get("map") or 0)))
-
-
-def pareto_front(trials: list[Trial]) -> list[Trial]:
-    """The trials that no other beats in both mAP and MACs, cheapest first; none if all cost about the same."""
-    front: list[Trial] = []
-    costs = [trial.figures["macs"] for trial in select_scored(trials)]
-    if not costs or max(costs) < SAME_COST * min(costs):
-        return front
-    for trial in sorted(select_scored(trials), key=lambda trial: (trial.figures["macs"], -trial.figures["map"])):
-        if not front or trial.figures["map"] > front[-1].figures["map"]:
-            front.append(trial)
-    return front
-
-
-def select_scored(trials: list[Trial]) -> list[Trial]:
-    return [trial for trial in trials if trial.figures.get("map") is not None]
-
-
 def plot(trials: list[Trial], path: Path) -> None:
     """mAP against each swept key, and against MACs where those differ."""
     keys, trials = swept_keys(trials), select_scored(trials)
@@ -102,10 +64,6 @@ def plot(trials: list[Trial], path: Path) -> None:
             costs = [trial.figures["macs"] / 1e9 for trial in front]
             row[-1].step(costs, [trial.figures["map"] for trial in front], "o-", where="post")
             row[-1].set(xlabel="GMACs", ylabel="mAP", title="Pareto front")
-
-
-def swept_keys(trials: list[Trial]) -> list[str]:
-    return list(dict.fromkeys(key for trial in trials for key in trial.swept))
 
 
 def _table(trials: list[Trial]) -> str:

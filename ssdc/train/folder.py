@@ -10,13 +10,15 @@ from pathlib import Path
 from ssdc import files, runs
 from ssdc.config.settings import Settings
 from ssdc.diagnostics import SsdcError
+from ssdc.evaluate.history import History, plot_history
+from ssdc.evaluate.history import best_epoch as best_epoch
 from ssdc.model import file
 from ssdc.model.file import Model, Progress
 from ssdc.outputs import Output
-from ssdc.pictures.figure import figure
+from ssdc.report.page import is_report
+from ssdc.train import events
 
 log = logging.getLogger(__name__)
-History = list[dict[str, float]]
 
 
 @contextmanager
@@ -27,6 +29,8 @@ def begin(folder: Path, settings: Settings, history: History) -> Iterator[Path]:
         workplace = _check_resumed(settings, history) if settings.resume else _choose_workplace(folder, settings)
         Output(workplace, overwrite=True).write({runs.CONFIG: runs.config_text(settings)})
         _write_metrics(workplace, history)
+        if settings.train.tensorboard:
+            events.begin(workplace, history)
         try:
             yield workplace
         except KeyboardInterrupt:
@@ -42,7 +46,7 @@ def finish(workplace: Path) -> None:
     folder = runs.home(workplace)
     if folder != workplace:
         old_pictures = [Path(name) for name in runs.PICTURES if Output(folder).owns(name)]
-        runs.finish_replacement(workplace, old_pictures)
+        runs.finish_replacement(workplace, [*old_pictures, Path(runs.EVENTS)])
 
 
 def _choose_workplace(folder: Path, settings: Settings) -> Path:
@@ -62,7 +66,9 @@ def _check_resumed(settings: Settings, history: History) -> Path:
     output = Output(workplace, settings.overwrite)
     if not output.has_written(runs.CONFIG):  # a run of ssdc 0.1.0, or one that was copied without its ledger
         output.adopt(runs.PICTURES)
-    output.check(runs.PICTURES)
+        if is_report(workplace / runs.REPORT):
+            output.adopt([runs.REPORT])
+    output.check([*runs.PICTURES, runs.REPORT])
     return workplace
 
 
@@ -72,11 +78,10 @@ def save_epoch(folder: Path, model: Model, progress: Progress) -> None:
         file.save(model, folder / runs.BEST)
     file.save(model, folder / runs.LAST, progress)
     _write_metrics(folder, progress.history)
-
-
-def best_epoch(history: History) -> dict[str, float]:
-    """The latest of the epochs with the highest mAP."""
-    return max(reversed(history), key=lambda line: line.get("map", -1))
+    if model.settings.train.tensorboard:
+        events.add(folder, progress.history[-1])
+    with Output(folder, overwrite=True).staging() as scratch:  # the run has claimed this name
+        plot_history(progress.history, scratch / runs.CURVES)
 
 
 def load_saved(folder: Path) -> tuple[Model | None, Progress]:
@@ -94,15 +99,6 @@ def find_resumed(named: str) -> Path:
             "no-run", "there is no training run here to resume", folder, help="name the `out` folder of one"
         )
     return folder
-
-
-def plot_history(folder: Path, history: History) -> None:
-    with figure(folder / runs.CURVES, 9, 3.5, panels=2) as panels:
-        for axes, key, title in zip(panels, ("loss", "map"), ("Training loss", "Validation mAP"), strict=True):
-            lines = [line for line in history if key in line]
-            axes.plot([line["epoch"] for line in lines], [line[key] for line in lines], marker="o", markersize=3)
-            axes.set(xlabel="Epoch", title=title, ylim=(0, 1 if key == "map" else None))
-            axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
 
 
 def _write_metrics(folder: Path, history: History) -> None:

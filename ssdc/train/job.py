@@ -13,21 +13,21 @@ from ssdc.config.load import Request
 from ssdc.config.settings import Settings, Settled
 from ssdc.data import leaks, validation
 from ssdc.data.dataset import warn_of_problems
-from ssdc.data.records import Dataset
+from ssdc.data.records import Dataset, Problem
 from ssdc.data.seen import NOTHING, Past, Seen, SplitByName, after_training
 from ssdc.diagnostics import RunError, SsdcError, count, listing
-from ssdc.evaluate.plots import write_plots
+from ssdc.evaluate.history import History, best_epoch
 from ssdc.model import file
 from ssdc.model.file import Model, Progress
-from ssdc.outputs import Output
 from ssdc.prepare import setup
 from ssdc.prepare.defaults import check_batch
+from ssdc.train import events
 from ssdc.train import folder as run_folder
-from ssdc.train.folder import History
 from ssdc.train.freezing import what_learns
 from ssdc.train.loop import Start, Trainer
 from ssdc.train.request import settings_for
 from ssdc.train.team import Team, is_spawned, launched_size, spawn, team_of
+from ssdc.train.wrap_up import wrap_up
 
 log = logging.getLogger(__name__)
 
@@ -44,9 +44,13 @@ class Run:
         return self.folder / runs.BEST
 
     @property
+    def report(self) -> Path:
+        return self.folder / runs.REPORT
+
+    @property
     def map(self) -> float | None:
         """The validation mAP of `best`."""
-        return run_folder.best_epoch(self.history).get("map")
+        return best_epoch(self.history).get("map")
 
     def to_json(self) -> dict[str, Any]:
         figures = {"epochs": len(self.history), "seconds": self.history[-1]["seconds"]}
@@ -57,39 +61,45 @@ def train(request: Request, started: float) -> Run:
     settings, earlier = settings_for(request)
     if launched_size() > 1 and not settings.backend:
         settings = replace(settings, backend="torch")
+    if settings.train.tensorboard:
+        events.library()  # it may be missing, which is better known now
     chosen = choose(settings)
     with team_of(chosen, settings) as team:
         if not settings.resume:
             runs.check_free(settings, runs.TRAINING_FILES)
         past = _find_past(settings, earlier)
         dataset = setup.load_dataset(settings, past=past)
+        twins = leaks.find_twins(dataset, leaks.QUICK_LOOK) if team.leads else []
         if not is_spawned():  # the parent has said all this
-            _summarise(dataset)
+            _summarise(dataset, twins)
         if settings.resume and not earlier and isinstance(past, Seen):
             validation.warn_if_unrecognised(dataset, past)
         devices = max(team.size, len(chosen.devices))
         model, done = _load_or_make_model(settings, dataset, earlier, devices)
         model = replace(model, category_ids=dataset.category_ids, past=after_training(dataset, past))
         check_batch(Settled.of(model.settings).train, devices)
-        train_by = _in_children if chosen.name == "torch" and len(team.devices) > 1 else _in_this_process
+        start = Start(model, done, dataset, chosen, team)
         try:
-            folder, history = train_by(Start(model, done, dataset, chosen, team), started)
+            if chosen.name == "torch" and len(team.devices) > 1:
+                folder, history = _in_children(start)
+            else:
+                folder, history = _in_this_process(start, started, twins)
         except MemoryError:
             raise _out_of_memory(model.settings) from None
     return Run(folder, history, model.graph.macs(), model.graph.parameter_count())
 
 
-def _in_this_process(start: Start, started: float) -> tuple[Path, History]:
+def _in_this_process(start: Start, started: float, twins: list[Problem]) -> tuple[Path, History]:
     trainer = Trainer(start)
     with _begin(start) as workplace:
         trainer.run(workplace, started)
-        _plot(trainer, start, workplace)
+        wrap_up(trainer, start, workplace, twins)
         if start.team.leads:
             run_folder.finish(workplace)
     return runs.home(workplace), trainer.history
 
 
-def _in_children(start: Start, started: float) -> tuple[Path, History]:
+def _in_children(start: Start) -> tuple[Path, History]:
     """Set the run up, and let a process for each device resume it."""
     what_learns(start.model.graph, start.model.settings)  # refuses a bad pattern before anything is written
     with _begin(start) as workplace:
@@ -137,15 +147,15 @@ def _choose_folder(settings: Settings, team: Team) -> Path:
     return team.from_leader(lambda: runs.make_folder(settings, "runs"))
 
 
-def _summarise(dataset: Dataset) -> None:
+def _summarise(dataset: Dataset, twins: list[Problem]) -> None:
     splits = [
         f"{role if split.name == role else f'{role} ({split.name})'} "
         f"{count(len(split.records), 'image')}, {count(split.boxes, 'box')}"
         for role, split in dataset.splits.items()
     ]
     log.info("Data: %s, %s; %s", dataset.format, count(len(dataset.classes), "class"), "; ".join(splits))
-    for twins in leaks.find_twins(dataset, leaks.QUICK_LOOK):
-        log.warning("%s: %s; %s", *twins)
+    for twin in twins:
+        log.warning("%s: %s; %s", *twin)
     warn_of_problems(dataset)
 
 
@@ -166,17 +176,6 @@ def _announce(model: Model, chosen: Chosen, folder: Path, done: Progress) -> Non
     log.info("%s %s on %s (%s), in %s", verb, length, chosen.name, place, folder)
     if folder != runs.home(folder):
         log.info("What is in %s stays until this run has finished, and is replaced then", runs.home(folder))
-
-
-def _plot(trainer: Trainer, start: Start, folder: Path) -> None:
-    evaluation = trainer.best
-    if evaluation is None and "val" in start.dataset.splits:  # after a resume the best epoch may lie before it
-        evaluation = trainer.evaluate(start.team.from_leader(lambda: file.load(folder / runs.BEST)))
-    if start.team.leads:
-        with Output(folder, start.model.settings.overwrite).staging() as scratch:
-            run_folder.plot_history(scratch, trainer.history)
-            if evaluation:
-                write_plots(evaluation, scratch)
 
 
 def _out_of_memory(settings: Settings) -> RunError:

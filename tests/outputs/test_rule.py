@@ -163,7 +163,7 @@ def test_a_run_stays_whole_until_its_replacement_has_finished(monkeypatch, epoch
     run = api.train("resume=o")
     assert (run.folder, len(run.history)) == (Path("o"), 2)
     assert file.load_progress(Path("o/last.safetensors")).history == run.history
-    assert contents("o").keys() == set(runs.TRAINING_FILES)
+    assert contents("o").keys() == set(runs.TRAINING_FILES) - {runs.EVENTS}
     assert not Path("o", runs.REPLACEMENT).exists()
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from rich.columns import Columns
 
 from ssdc.cli.terminal import out, print_table, say
@@ -9,7 +11,7 @@ from ssdc.cli.views.figures import Facts
 from ssdc.diagnostics import count
 
 
-def evaluation(facts: Facts) -> None:
+def evaluation(facts: Facts, report: Path | None) -> None:
     def figure(value: float | None) -> str:
         return "-" if value is None or value < 0 else f"{value:.3f}"
 
@@ -23,4 +25,9 @@ def evaluation(facts: Facts) -> None:
     say("Precision, recall and F1 are at the score threshold that gives the best F1.", "dim")
     if more := [f"{key} {figure(value)}" for key, value in facts.items() if key.startswith("ma") and key != "map"]:
         out.print(Columns(more, equal=True, padding=(0, 3)))
+    if report:
+        say("")
+        for finding in facts["findings"]:
+            say(f"- {finding['text']} {finding['remedy']}".rstrip())
+        say(f"Report: {report}")
     say(f"mAP {facts['map']:.4f} ({facts['metric']}) on {count(facts['images'], 'image')}", "bold")

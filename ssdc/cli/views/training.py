@@ -12,4 +12,5 @@ if TYPE_CHECKING:
 
 def run(result: Run) -> None:
     score = "" if result.map is None else f" (mAP {result.map:.3f})"
+    say(f"Report: {result.report}")
     say(f"Best model{score}: {result.best}", "bold")
