@@ -16,6 +16,7 @@ from ssdc.evaluate.history import History, best_epoch, overlay_histories, read_h
 from ssdc.passes.pipeline import compile_network
 
 log = logging.getLogger(__name__)
+MOST_CURVES = 12  # of the best runs
 GROUPS = {"network.name": "network"}  # keys as they are typed
 YARDSTICK = ("dataset.format", "dataset.root", "dataset.val", "dataset.holdout", "eval.")
 
@@ -45,7 +46,7 @@ def compare(named: Sequence[Path], plot: Path | None, overwrite: bool) -> Compar
         log.warning("These runs differ in %s, so their mAP may not be comparable", listing(unlike))
     if plot:
         with outputs.writing(plot, overwrite) as scratch:
-            overlay_histories({trial.folder: histories[trial.folder] for trial in trials}, scratch)
+            overlay_histories({trial.folder: histories[trial.folder] for trial in trials[:MOST_CURVES]}, scratch)
     return Comparison(trials, plot)
 
 
@@ -76,7 +77,7 @@ def _measure(settings: Settings, history: History) -> dict[str, Any]:
 def _find_differences(settings: Sequence[Settings]) -> list[dict[str, str]]:
     """Where the networks have different names, that stands for all that they are made of."""
     tables = [dict(_flatten(to_stored(own))) for own in settings]
-    keys = dict.fromkeys(key for table in tables for key in table)
+    keys = sorted({key for table in tables for key in table}, key=lambda key: ("." in GROUPS.get(key, key), key))
     differing = [key for key in keys if len({table.get(key, "null") for table in tables}) > 1]
     if "network.name" in differing:
         differing = [key for key in differing if key == "network.name" or not key.startswith("network.")]

@@ -59,6 +59,6 @@ def _draw_curve(axes: Any, history: History, x: str, y: str, colour: str) -> Non
 
 
 def _label(axes: Any, x: str, y: str) -> None:
-    axes.set(xlabel=TITLES[x], ylim=(0, 1 if y == "map" else None))
+    axes.set(xlabel=TITLES[x], ylim=(0, 1.02 if y == "map" else None))
     axes.set_title(TITLES[y], y=1)  # a stated height spares matplotlib the search for one
     axes.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1, nbins=6)

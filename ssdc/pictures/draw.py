@@ -2,7 +2,6 @@
 
 import importlib.metadata
 import math
-from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -32,7 +31,7 @@ def boxes(
 ) -> np.ndarray:
     """A copy with the boxes drawn, the first on top.
 
-    A box goes without its label where that would bury another label or a small object. A key then names the colours.
+    A box goes without its label where that would bury another label or a small object. A key names any class left out.
     """
     image = Image.fromarray(pixels)
     if not len(corners):
@@ -57,14 +56,13 @@ def boxes(
     def name(index: int) -> str:
         return " ".join(names[index].split())
 
-    unnamed: Counter[int] = Counter()
+    named = set()
     for row, index in enumerate(classes):
         text = name(index) + ("" if scores is None else f" {scores[row]:.2f}")
         if corner := layout.place_label(row, *measure(text)):
             write(text, *corner, index)
-        else:
-            unnamed[index] += 1
-    if key := [index for index, _ in unnamed.most_common(len(PALETTE))]:
+            named.add(index)
+    if key := sorted(set(classes) - named)[: len(PALETTE)]:
         width, height = max(measure(name(index)) for index in key)
         left, top = layout.place_key(width, height * len(key))
         for line, index in enumerate(key):

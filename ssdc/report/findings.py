@@ -14,7 +14,8 @@ from ssdc.report.facts import SIZES, Context, Facts, measure_scales
 from ssdc.report.suspects import Suspect
 
 NOTABLE = 0.015  # in mAP
-NOTABLE_RECALL = 0.1
+NOTABLE_SHARE = 0.15  # of the objects of a class or a size
+HOPELESS = 0.1  # as mAP
 FEW_OBJECTS = 20  # the score of fewer is mostly luck
 FEW_EVALUATIONS = 3
 LATE = 2 / 3  # of a run
@@ -60,6 +61,7 @@ ADVICE = {
 def find(evaluation: Evaluation, context: Context, facts: Facts, suspects: Sequence[Suspect]) -> list[Finding]:
     return [
         *_on_leaks(context),
+        *_on_failure(evaluation, context),
         *_on_errors(facts),
         *_on_classes(evaluation, facts),
         *_on_labels(context, suspects),
@@ -76,6 +78,15 @@ def _on_leaks(context: Context) -> Iterator[Finding]:
         )
     for leak in context.leaks:
         yield Finding("leaks", f"The splits leak: {leak}.", "Keep each scene or clip in one split, and train again.")
+
+
+def _on_failure(evaluation: Evaluation, context: Context) -> Iterator[Finding]:
+    if context.settings and evaluation.map < HOPELESS:
+        remedy = (
+            "See with `ssdc data preview` that the boxes lie on their objects. If they do, train for longer, and from "
+            "pretrained weights."
+        )
+        yield Finding("training", "The model finds almost nothing in these images.", remedy)
 
 
 def _on_errors(facts: Facts) -> Iterator[Finding]:
@@ -101,7 +112,7 @@ def _on_classes(evaluation: Evaluation, facts: Facts) -> Iterator[Finding]:
         f"above all through {ADVICE[chief].errors}."
     )
     mistaken = (cell for cell in facts["confusion"] if cell["true"] == name and cell["detected"] not in (name, None))
-    if (cell := next(mistaken, None)) and cell["count"] >= NOTABLE_RECALL * figures["objects"]:
+    if (cell := next(mistaken, None)) and cell["count"] >= NOTABLE_SHARE * figures["objects"]:
         text += f" It is taken for “{cell['detected']}” in {cell['count']:,} of {count(figures['objects'], 'case')}."
     if figures["objects"] < FEW_OBJECTS:
         remedy = f"With {count(figures['objects'], 'object')} to score, that is partly luck. Label more of this class."
@@ -132,7 +143,7 @@ def _on_sizes(evaluation: Evaluation, context: Context, facts: Facts) -> Iterato
     size = sizes[name]
     are_all_small = list(sizes) == ["small"]
     shortfall = (1 if are_all_small else best) - size["recall"]
-    if shortfall < NOTABLE_RECALL or size["gain"] < NOTABLE:
+    if shortfall < NOTABLE_SHARE or size["gain"] < NOTABLE:
         if context.settings:
             yield Finding(
                 "sizes", "No size of object stands out as weak, so a larger input would probably bring little."

@@ -17,6 +17,7 @@ from ssdc.data.validation import HELD_OUT
 from ssdc.diagnostics import SsdcError, count
 from ssdc.evaluate.history import History, read_history
 from ssdc.evaluate.score import Evaluation, score
+from ssdc.model import file
 from ssdc.model.detector import Detector
 from ssdc.model.inputs import MeasuredImage
 from ssdc.report import findings, page
@@ -41,9 +42,11 @@ def write(evaluation: Evaluation, context: Context, path: Path) -> Facts:
 
 def context_of_model(path: Path, detector: Detector, dataset: Dataset) -> Context:
     context = Context(str(Path(path.absolute().parent.name, path.name)), detector.settings, _history_beside(path))
-    if not isinstance(detector.past, Seen) or not detector.past.trained or dataset.format == "shapes":
+    # With `dataset.holdout=0` a detector is told to forget what it has seen.
+    past = detector.past if path.suffix.lower() == ".onnx" else file.load_past(path)
+    if not isinstance(past, Seen) or not past.trained or dataset.format == "shapes":
         return context
-    trained_on, split = detector.past.trained, dataset.splits["val"]
+    trained_on, split = past.trained, dataset.splits["val"]
     copies = sum(digest in trained_on for digest in digests_of(split.records, dataset))
     if copies > MOSTLY * len(split.records):
         return replace(context, is_training_data=True)

@@ -75,6 +75,7 @@ function chart(lines, xTitle, right, top, marker) {
 
 // Pictures
 
+const area = (box) => (box[2] - box[0]) * (box[3] - box[1]);
 const overlap = (a, b) => a[0] < b[2] && b[0] < a[2] && a[1] < b[3] && b[1] < a[3];
 
 // A picture with boxes. A quiet box is thin and has no tag; any other has one where it hides no tag and no other such box.
@@ -85,7 +86,7 @@ function scene(view, marks, lettersAcross) {
   const loud = marks.filter((mark) => !mark.quiet);
   const taken = [];
 
-  function tag({ box, text }) {
+  function tag({ box, text, ink }) {
     const shown = text.length > 24 ? `${text.slice(0, 23)}…` : text;
     const [wide, tall] = [letter * (shown.length + 0.6), letter * 1.9];
     const x = Math.max(left, Math.min(box[0], right - wide));
@@ -96,22 +97,20 @@ function scene(view, marks, lettersAcross) {
     if (!place) return [];
     taken.push(place);
     return [
-      svg("rect", { class: "tag", x, y: place[1], width: wide, height: tall }),
+      svg("rect", { class: `tag ${ink}`, x, y: place[1], width: wide, height: tall }),
       svg("text", { x: x + 0.3 * letter, y: place[3] - 0.45 * letter, "font-size": letter / 0.6 }, shown),
     ];
   }
 
-  function draw(mark) {
-    const [x1, y1, x2, y2] = mark.box;
-    const outline = svg("rect", { class: "box", x: x1, y: y1, width: x2 - x1, height: y2 - y1 });
-    const hint = svg("title", {}, mark.hint ?? mark.text);
-    return svg("g", { class: mark.quiet ? `quiet ${mark.ink}` : mark.ink }, hint, outline, mark.quiet ? [] : tag(mark));
+  function outline({ box: [x1, y1, x2, y2], text, hint, ink, quiet }) {
+    const shape = { x: x1, y: y1, width: Math.max(0, x2 - x1), height: Math.max(0, y2 - y1) };
+    return svg("rect", { class: `box ${ink} ${quiet ? "quiet" : "loud"}`, ...shape }, svg("title", {}, hint ?? text));
   }
 
   const frame = { x: left, y: top, width, height };
   const picture = view.picture ? svg("image", { ...frame, href: view.picture, preserveAspectRatio: "none" }) : [];
-  const boxes = [...marks.filter((mark) => mark.quiet), ...loud].map(draw);
-  return svg("svg", { class: "scene", viewBox: `${left} ${top} ${width} ${height}` }, picture, boxes);
+  const boxes = [...marks].sort((a, b) => area(b.box) - area(a.box)).map(outline); // a small box can then be pointed at
+  return svg("svg", { class: "scene", viewBox: `${left} ${top} ${width} ${height}` }, picture, boxes, loud.flatMap(tag));
 }
 
 // Sections
@@ -145,8 +144,9 @@ function showHistory() {
   const points = (figure) => data.history.map((line) => [line.epoch, line[figure]]);
   const epochs = data.history.at(-1).epoch;
   const highestLoss = Math.max(0.001, ...data.history.map((line) => line.loss));
+  const step = 4 * 10 ** Math.floor(Math.log10(highestLoss / 4)); // for round numbers at each quarter
   byId("history").append(
-    chart({ "Training loss": points("loss") }, "Epoch", epochs, highestLoss),
+    chart({ "Training loss": points("loss") }, "Epoch", epochs, step * Math.ceil(highestLoss / step)),
     chart({ "Validation mAP": points("map") }, "Epoch", epochs, 1),
   );
 }

@@ -12,7 +12,7 @@ from ssdc.data.records import Record
 from ssdc.evaluate.errors import BACKGROUND_IOU
 from ssdc.evaluate.score import Evaluation
 
-LOWEST_SURE, HIGHEST_SURE = 0.25, 0.5  # between these, a detection is sure from the model's best threshold up
+LOWEST_SURE, HIGHEST_SURE = 0.25, 0.6  # a detection is sure from the model's best threshold up, within these
 SAME_OBJECT = 0.5  # the IoU of two boxes
 LEAST_DOUBT = 0.6  # of a sure score
 SuspectKind = Literal["missing_label", "wrong_class", "poor_box"]
@@ -57,7 +57,7 @@ class Dispute(NamedTuple):
 
 def find_suspects(evaluations: Sequence[Evaluation]) -> list[Suspect]:
     """The likeliest mistake first. The first evaluation says what score is sure."""
-    sure = float(np.clip(evaluations[0].threshold, LOWEST_SURE, HIGHEST_SURE))
+    sure = min(max(evaluations[0].threshold, LOWEST_SURE), HIGHEST_SURE)
     suspects = [suspect for evaluation in evaluations for suspect in _search(evaluation, sure)]
     return sorted(suspects, key=lambda suspect: -suspect.doubt)
 

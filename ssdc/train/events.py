@@ -1,4 +1,4 @@
-"""A run's history as TensorBoard's events. Like `metrics.jsonl`, the file is made anew when a run resumes."""
+"""A run's history as TensorBoard's events."""
 
 import tempfile
 import time
@@ -16,7 +16,8 @@ def library() -> ModuleType:
 
 
 def begin(folder: Path, history: History) -> None:
-    files.write(folder / runs.EVENTS, _encode(history))
+    if not (folder / runs.EVENTS).exists():
+        files.write(folder / runs.EVENTS, _encode(history))
 
 
 def add(folder: Path, line: dict[str, float]) -> None:

@@ -16,8 +16,8 @@ from ssdc.report import job as report
 from ssdc.report.facts import Context
 from ssdc.train.loop import Start, Trainer
 
-SEARCH_SHARE = 0.025  # of a run's time goes to seeking suspect labels among the training images
-SHORTEST_SEARCH, LONGEST_SEARCH = 2, 60  # seconds
+SEARCH_SHARE = 0.02  # of a run's time goes to seeking suspect labels among the training images
+SHORTEST_SEARCH, LONGEST_SEARCH = 3, 60  # seconds
 
 
 def wrap_up(trainer: Trainer, start: Start, folder: Path, twins: Sequence[Problem]) -> None:
