@@ -77,11 +77,15 @@ def _measure(settings: Settings, history: History) -> dict[str, Any]:
 def _find_differences(settings: Sequence[Settings]) -> list[dict[str, str]]:
     """Where the networks have different names, that stands for all that they are made of."""
     tables = [dict(_flatten(to_stored(own))) for own in settings]
-    keys = sorted({key for table in tables for key in table}, key=lambda key: ("." in GROUPS.get(key, key), key))
+    keys = sorted({key for table in tables for key in table}, key=_top_level_first)
     differing = [key for key in keys if len({table.get(key, "null") for table in tables}) > 1]
     if "network.name" in differing:
         differing = [key for key in differing if key == "network.name" or not key.startswith("network.")]
     return [{GROUPS.get(key, key): table.get(key, "null") for key in differing} for table in tables]
+
+
+def _top_level_first(key: str) -> tuple[bool, str]:
+    return "." in key and key not in GROUPS, key
 
 
 def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -57,7 +57,9 @@ def boxes(
         return " ".join(names[index].split())
 
     named = set()
-    for row, index in enumerate(classes):
+    first_of_each_class = sorted(np.unique(classes, return_index=True)[1])
+    for row in dict.fromkeys([*first_of_each_class, *range(len(corners))]):
+        index = classes[row]
         text = name(index) + ("" if scores is None else f" {scores[row]:.2f}")
         if corner := layout.place_label(row, *measure(text)):
             write(text, *corner, index)
