@@ -16,7 +16,7 @@ from hydra.errors import HydraException
 from omegaconf import OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
-from ssdc.config import interpolation, overrides, yaml_files
+from ssdc.config import class_keys, interpolation, overrides, yaml_files
 from ssdc.config.network import NetworkFile
 from ssdc.config.schema import plain, typed
 from ssdc.config.settings import Data, Settings
@@ -61,6 +61,7 @@ class Request:
         if "search" in given or any(key.startswith("hydra/") for key in given):
             raise SsdcError("override", "sweepers and launchers run only in a sweep", help="add -m")
         if base is not None:
+            class_keys.follow_renaming(_stored_data(base), values.get("dataset") or {})
             values = overlay(_without_replaced(base, given), values)
         _fill_by_head(values)
         return typed(Settings, values, "")
@@ -96,6 +97,8 @@ class Request:
         if "~network" not in more and isinstance(values.get("network"), dict):
             choice = self.given.get("network") or preset
             values["network"].setdefault("name", Path(choice).stem if _is_file(choice) else choice)
+        if isinstance(values.get("dataset"), dict):
+            class_keys.parse_in_place(values["dataset"])
         return dict(values)
 
 
@@ -183,12 +186,17 @@ def _check_folder(folder: Path) -> None:
                 raise SsdcError("config", f"a {group} file may set only its own keys", path, help="remove the @package")
 
 
+def _stored_data(base: Mapping[str, Any]) -> Data:
+    return typed(Data, base.get("dataset") or {}, "dataset")
+
+
 def _without_replaced(base: Mapping[str, Any], given: Mapping[str, str]) -> dict[str, Any]:
     """Choosing a group, or other data, replaces what was stored and does not merge with it."""
     replaced = {key for key in given if key in overrides.GROUPS} | set(OF_ONE_COMMAND)
     if "recipe" in given:
         replaced |= {"augment", "loss", "train", "detect", "eval"}
-    root = typed(Data, base.get("dataset") or {}, "dataset").root
+    stored = _stored_data(base)
+    root = stored.root
     named = [Path(given[key]).absolute() for key in ("dataset.train", "dataset.val") if key in given]
     if "dataset.root" in given or any(path.is_file() and not (root and path.is_relative_to(root)) for path in named):
         replaced.add("dataset")
@@ -198,6 +206,8 @@ def _without_replaced(base: Mapping[str, Any], given: Mapping[str, str]) -> dict
     kept = {key: value for key, value in base.items() if key not in replaced}
     if given.get("dataset", "shapes") != "shapes":
         kept["dataset"] = {"root": root}  # the same folder, read as another format
+    if "dataset" in replaced and (stored.rename or stored.classes):  # they say what is to be found, in any data
+        kept["dataset"] = kept.get("dataset", {}) | plain({"rename": stored.rename, "classes": stored.classes})
     return kept
 
 
