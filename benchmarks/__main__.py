@@ -20,6 +20,7 @@ NAMES = (
     "sweeps",
     "scale",
     "labelling",
+    "report",
 )
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)

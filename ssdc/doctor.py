@@ -21,6 +21,7 @@ PROBES = {  # name: the code that tries it, and the extra that brings it
     "onnxruntime": (RUNTIME.format("onnxruntime"), "onnx"),
     "openvino": (RUNTIME.format("openvino"), "openvino"),
     "trackforge": ("import trackforge, importlib.metadata as m; print(m.version('trackforge'))", "track"),
+    "tensorboard": ("import tensorboardX as m; print(m.__version__)", "tensorboard"),
     "optuna": (PLUGIN.format("optuna", "sweeper"), "optuna"),
     "joblib": (PLUGIN.format("joblib", "launcher"), "joblib"),
     "submitit": (PLUGIN.format("submitit", "launcher"), "submitit"),

@@ -6,7 +6,7 @@ Overrides are the `KEY=VALUE` words of the command line. Mistakes raise `SsdcErr
 
 from ssdc.api.datasets import check_data, convert_data, preview_data
 from ssdc.api.detection import bench, detect, load
-from ssdc.api.evaluation import evaluate
+from ssdc.api.evaluation import compare, evaluate
 from ssdc.api.exporting import export
 from ssdc.api.importing import import_model
 from ssdc.api.labelling import label
@@ -21,6 +21,7 @@ __all__ = [
     "SsdcError",
     "bench",
     "check_data",
+    "compare",
     "compile",
     "convert_data",
     "detect",

@@ -31,6 +31,7 @@ from ssdc.passes.optimize import for_inference
 from ssdc.size import Size
 
 BATCH = 8
+FAINT = 0.5  # of the model's threshold; a cap that costs only lower scores is not worth a notice
 USUAL_THRESHOLD = 0.5  # for a model that stores none
 OVERSIZED = 3  # times the side of the training images
 USUAL_SHRINKING = 3  # from those to the input, for a model that does not store their size
@@ -148,7 +149,7 @@ class Detector:
         for view, *own in zip(views, *outputs, strict=True):
             found, capped = self.finish(own, threshold)
             with self._counting:
-                self.capped_images += capped
+                self.capped_images += capped and bool(found.scores.min(initial=1) >= FAINT * self.threshold)
             results.append(replace(found, boxes=view.to_pixels(found.boxes)))
         return results
 

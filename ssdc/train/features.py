@@ -52,7 +52,7 @@ class FeatureCache:
             key = hashlib.sha256(np.ascontiguousarray(image).data).digest()
             if key in places:
                 self._file.seek(places[key])
-                self._file.readinto(features.view(np.uint8))
+                self._file.readinto(features.view(np.uint8).data)
                 return
             for name, maps in zip(graph.outputs, compute(image[None]), strict=True):
                 features[name] = maps.clip(-LARGEST_HALF, LARGEST_HALF)

@@ -34,7 +34,11 @@ def begin(folder: Path, settings: Settings, history: History) -> Iterator[Path]:
         try:
             yield workplace
         except KeyboardInterrupt:
-            log.info("Interrupted; go on with: ssdc train resume=%s", shlex.quote(str(folder)))
+            best = workplace / runs.BEST
+            left = (
+                f"The best model so far is {best}" if best.exists() else "No epoch had ended, so there is no model yet"
+            )
+            log.info("Interrupted. %s; go on with: ssdc train resume=%s", left, shlex.quote(str(folder)))
             raise
         except Exception:
             if workplace != folder and not (workplace / runs.LAST).exists():

@@ -19,7 +19,6 @@ def settle_precision(settings: Settled, backend: str, team: Team) -> SettledTrai
     if train.precision != "auto" or not suits:
         return train
     if backend == "torch":
-        log.info("This processor has bfloat16, which saves time; train.precision=float32 would not use it")
         return replace(train, precision="bfloat16")
     if not settings.backend and importlib.util.find_spec("torch"):
         log.info("backend=torch would use this processor's bfloat16, and take about a third less time")

@@ -19,6 +19,7 @@ FREE_ON_RESUME = (
     "device",
     "threads",
     "overwrite",
+    "train.tensorboard",
     *(f"train.{key}" for key in OF_THE_MACHINE + OF_THE_SCHEDULE),
 )
 SETTLED_AT_THE_START = ("epochs", "batch_size", "lr", "eval_every")
