@@ -1,6 +1,6 @@
 # DINOv2-S, a vision transformer, under a small pyramid: the most accurate preset on photographs, and the slowest to run.
 defaults: [parts/pyramid, _self_]
-stem: ^(patches|positions|block\d+|norm\d+)_
+stem: ^(patches|positions|tokens|block\d+|norm\d+)_
 sizing: {step: 28, small_object: 26, largest_side: 728}  # attention's cost grows with the square of the area
 pretrained:
   source: facebook/dinov2-small
@@ -8,9 +8,11 @@ pretrained:
   tuning: {optimizer: adamw, lr_mult: 0.03, input_lr_mult: 0.1}
   rules:
     patches: embeddings.patch_embeddings.projection
-    positions: {from: embeddings, tensor: position_embeddings, skip: [0, 1]}  # the class token's row comes first
+    # The first row of their table is the position of the class token.
+    positions: {from: embeddings, tensors: {weight: position_embeddings}, start: [0, 1]}
+    tokens: {from: embeddings, tensors: {token: cls_token, position: position_embeddings}, stop: [1, 1]}
     block<i>_norm<k>: encoder.layer.<i-1>.norm<k>
-    block<i>_scale<k>: {from: encoder.layer.<i-1>.layer_scale<k>, tensor: lambda1}
+    block<i>_scale<k>: {from: encoder.layer.<i-1>.layer_scale<k>, tensors: {weight: lambda1}}
     block<i>_fc<k>: encoder.layer.<i-1>.mlp.fc<k>
     block<i>_out: encoder.layer.<i-1>.attention.output.dense
     block<i>_<x>: encoder.layer.<i-1>.attention.attention.<x>
@@ -39,6 +41,7 @@ blocks:
 backbone:
   patches:   {op: conv, filters: 384, kernel: 14, stride: 14}
   positions: {op: positions, size: 37}
+  tokens:    {op: tokens}
   early:     {op: transformer, name: block<i>, repeat: 4}
   middle:    {op: transformer, name: block<i+4>, repeat: 4}
   late:      {op: transformer, name: block<i+8>, repeat: 4}
@@ -46,7 +49,8 @@ backbone:
   norm8:     {op: layernorm, from: middle}
   norm12:    {op: layernorm, from: late}
 neck:
-  layers: {op: concat, from: [norm4, norm8, norm12]}
+  joined: {op: concat, from: [norm4, norm8, norm12]}
+  layers: {op: cells, like: patches}
   mixed:  {op: mix, filters: 256}
   wide:   {op: mix, filters: 384}
   fine:   {op: depth_to_space}

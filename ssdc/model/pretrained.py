@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -25,8 +25,10 @@ SOURCE_KEY = "network.pretrained.source"
 @dataclass(frozen=True)
 class Rule:
     from_: str
-    tensor: str | None = None  # its name in that module, unless it is PyTorch's usual one
-    skip: tuple[Natural, ...] = ()  # along each axis
+    tensors: dict[str, str] = field(default_factory=dict)  # their names in that module, where they are not ours
+    # These three slice each axis.
+    start: tuple[Natural, ...] = ()
+    stop: tuple[Count, ...] = ()
     every: tuple[Count, ...] = ()
 
 
@@ -82,12 +84,13 @@ def _tensor(parameter: Parameter, rules: dict[str, Rule], file: Any, source: str
             break
     else:
         raise error(f"no pretrained rule covers the layer `{parameter.node.name}`")
-    name, names = f"{module}.{rule.tensor or parameter.slot.torch_name}", file.keys()
+    word = parameter.slot.torch_name
+    name, names = f"{module}.{rule.tensors.get(word, word)}", file.keys()
     if name not in names:
         close = ", ".join(nearest(name, names))
         raise error(f"{source} has no `{name}` for `{parameter.name}`", f"it has {close}" if close else "")
     whole = file.get_tensor(name)
-    tensor = whole[tuple(slice(start, None, step) for start, step in zip_longest(rule.skip, rule.every))[: whole.ndim]]
+    tensor = whole[tuple(slice(*bounds) for bounds in zip_longest(rule.start, rule.stop, rule.every))[: whole.ndim]]
     # Axes of length 1 do not count, so a linear layer fills a 1x1 convolution.
     if tensor.squeeze().shape != tuple(length for length in parameter.shape if length > 1):
         raise error(f"`{parameter.name}` has shape {parameter.shape}, and `{name}` in {source} has {tensor.shape}")

@@ -96,7 +96,8 @@ class Reference:
         return self.f.conv2d(x, self.tensors[f"{name}.weight"], self.tensors[f"{name}.bias"])
 
     def dinov2(self, x):
-        """Without the class token, as the preset has it."""
+        import torch
+
         f, tensors = self.f, self.tensors
 
         def linear(x, name):
@@ -107,8 +108,9 @@ class Reference:
 
         patches = [tensors[f"embeddings.patch_embeddings.projection.{part}"] for part in ("weight", "bias")]
         x = f.conv2d(x, *patches, stride=14)
-        shape, table = x.shape, tensors["embeddings.position_embeddings"][:, 1:].mT.reshape(1, 384, 37, 37)
-        x = (x + f.interpolate(table, shape[2:], mode="bicubic")).flatten(2).mT
+        positions = tensors["embeddings.position_embeddings"]
+        x = x + f.interpolate(positions[:, 1:].mT.reshape(1, 384, 37, 37), x.shape[2:], mode="bicubic")
+        x = torch.cat([tensors["embeddings.cls_token"] + positions[:, :1], x.flatten(2).mT], 1)
         for layer in (f"encoder.layer.{index}" for index in range(12)):
             query, key, value = (
                 linear(norm(x, f"{layer}.norm1"), f"{layer}.attention.attention.{role}").view(-1, 6, 64).transpose(0, 1)
@@ -118,7 +120,7 @@ class Reference:
             x = x + linear(attended, f"{layer}.attention.output.dense") * tensors[f"{layer}.layer_scale1.lambda1"]
             hidden = f.gelu(linear(norm(x, f"{layer}.norm2"), f"{layer}.mlp.fc1"))
             x = x + linear(hidden, f"{layer}.mlp.fc2") * tensors[f"{layer}.layer_scale2.lambda1"]
-        return norm(x, "layernorm").mT.reshape(shape)
+        return norm(x, "layernorm").mT[:, :, None]
 
     def vgg(self, x):
         for index in range(30):

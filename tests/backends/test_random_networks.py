@@ -45,6 +45,7 @@ def random_layers(rng):
                 [{"op": "avg_pool", "global": True}, {"op": "multiply"}],
                 [{"op": "positions", "size": [rng.randint(1, 30), 7]}, {"op": "scale"}],
                 [conv(16), DEPTHWISE, conv(16, 1), {"op": "attention", "heads": rng.choice([1, 4])}],
+                [{"op": "tokens"}, conv(16), {"op": "cells", "like": f"l{len(layers) - 1}"}],
             ]
         )
     return layers

@@ -56,10 +56,11 @@ class SymbolWriter(Lowering[Symbol]):
     def _hints(self, parameter: Parameter) -> dict[str, object]:
         """What stock MXNet cannot tell from a parameter's name and its uses."""
         hints, kind = dict[str, object](), parameter.kind
-        if isinstance(parameter.node.op, ops.L2Norm | ops.Scale | ops.Positions):
+        is_strange = isinstance(parameter.node.op, ops.L2Norm | ops.Scale | ops.Positions | ops.Tokens)
+        if is_strange:
             hints["shape"] = parameter.shape
         added_bias = kind is ops.Kind.BIAS and parameter.node.part != "backbone"
-        if added_bias or kind in (ops.Kind.SCALE, ops.Kind.STATISTIC) or isinstance(parameter.node.op, ops.Positions):
+        if added_bias or is_strange or kind is ops.Kind.STATISTIC:
             hints["init"] = json.dumps(["constant", {"value": float(parameter.slot.start)}])
         if self._recipe:
             rule = rule_for(parameter, self._recipe)
@@ -129,6 +130,18 @@ class SymbolWriter(Lowering[Symbol]):
         weights = emit("BlockGrad", emit("elemwise_add", near, far))
         extended = emit("take", table, emit("BlockGrad", old_cells), mode="clip")
         return emit("dot", extended, weights, transpose_a=True)
+
+    def tokens(self, node: Node, op: ops.Tokens, source: Symbol) -> Symbol:
+        name = node.name
+        row = self.emit("Reshape", f"{name}_row", source, shape=(0, 0, 1, -1))
+        token = self.emit("elemwise_add", f"{name}_sum", *self._parameters(node))
+        token = self.emit("Reshape", f"{name}_cell", token, shape=(1, -1, 1, 1))
+        first = self.emit("broadcast_like", f"{name}_first", token, row, lhs_axes=(0,), rhs_axes=(0,))
+        return self.concatenate(name, [first, row], axis=3)
+
+    def cells(self, node: Node, op: ops.Cells, row: Symbol, like: Symbol) -> Symbol:
+        rest = self.emit("slice_axis", f"{node.name}_row", row, axis=3, begin=1, end=None)
+        return self.emit("Reshape", node.name, rest, shape=(0, *node.shape))
 
     def attention(self, node: Node, op: ops.Attention, *sources: Symbol) -> Symbol:
         name, depth = node.name, node.shape.channels // op.heads

@@ -117,6 +117,17 @@ class OnnxWriter(Lowering[str]):
         resized = [cv2.resize(channel, node.shape.size.xy, interpolation=cv2.INTER_CUBIC) for channel in channels]
         return self._emit("Add", source, np.stack(resized), name=node.name)
 
+    def tokens(self, node: Node, op: ops.Tokens, source: str) -> str:
+        emit, (token, position) = self._emit, self._parameters(node)
+        row = emit("Reshape", source, [0, 0, 1, -1])
+        one_for_each_image = emit("Mul", emit("Slice", row, [0], [1], [3]), 0.0)
+        first = emit("Add", one_for_each_image, (token + position)[:, None, None])
+        return emit("Concat", first, row, name=node.name, axis=3)
+
+    def cells(self, node: Node, op: ops.Cells, row: str, like: str) -> str:
+        rest = self._emit("Slice", row, [1], [1 + node.shape.size.area], [3])
+        return self._emit("Reshape", rest, [0, *node.shape], name=node.name)
+
     def attention(self, node: Node, op: ops.Attention, queries: str, keys: str, values: str) -> str:
         emit, (channels, height, width) = self._emit, node.shape
         depth = channels // op.heads

@@ -74,6 +74,16 @@ class Positions(nn.Module):
         return source + nn.functional.interpolate(table, source.shape[2:], mode="bicubic")
 
 
+class Tokens(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.token, self.position = nn.Parameter(torch.zeros(channels)), nn.Parameter(torch.zeros(channels))
+
+    def forward(self, source: torch.Tensor) -> torch.Tensor:
+        token = (self.token + self.position).expand(len(source), 1, -1)
+        return torch.cat([token, source.flatten(2).mT], 1)[:, None].movedim(-1, 1)
+
+
 def attend(queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor, heads: int) -> torch.Tensor:
     def split(source: torch.Tensor) -> torch.Tensor:
         """To image x head x cell x channel, which copies nothing where the channels come last in memory."""
@@ -153,6 +163,12 @@ class ModuleWriter(Lowering[fx.Proxy]):
 
     def positions(self, node: Node, op: ops.Positions, source: fx.Proxy) -> fx.Proxy:
         return self._call(node, Positions(op, node.shape.channels), source)
+
+    def tokens(self, node: Node, op: ops.Tokens, source: fx.Proxy) -> fx.Proxy:
+        return self._call(node, Tokens(node.shape.channels), source)
+
+    def cells(self, node: Node, op: ops.Cells, row: fx.Proxy, like: fx.Proxy) -> fx.Proxy:
+        return row.narrow(3, 1, node.shape.size.area).reshape(-1, *node.shape)
 
     def attention(self, node: Node, op: ops.Attention, *sources: fx.Proxy) -> fx.Proxy:
         return self._tracer.create_proxy("call_function", attend, (*sources, op.heads), {})

@@ -1,4 +1,4 @@
-"""What a vision transformer needs besides convolutions and norms. Its tokens are the cells of a map."""
+"""What a vision transformer needs besides convolutions and norms."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -26,10 +26,7 @@ class Attention(Op):
         return inputs[0]
 
     def reach(self, shapes: Sequence[Shape], reaches: Sequence[Reach]) -> Reach:
-        joined = super().reach(shapes, reaches)
-        whole = tuple(cells * stride for cells, stride in zip(shapes[0].size, joined.stride, strict=True))
-        field = tuple(map(max, joined.field, whole))
-        return Reach(joined.stride, field, sharp_field=field)
+        return _see_all(shapes[0], super().reach(shapes, reaches))
 
     def macs(self, source: Shape, result: Shape) -> int:
         return 2 * source.channels * source.size.area**2
@@ -47,6 +44,42 @@ class Positions(Op):
         return {"table": Slot((self.size[0] * self.size[1], source.channels), Kind.SHIFT, "weight")}
 
 
+class Tokens(Op):
+    """A class token and then the map's cells, as one row. The token is the sum of two learnt vectors."""
+
+    kind = "tokens"
+
+    def shape(self, *inputs: Shape) -> Shape:
+        (source,) = inputs
+        return Shape(source.channels, 1, 1 + source.size.area)
+
+    def parameters(self, source: Shape) -> dict[str, Slot]:
+        shape = (source.channels,)
+        return {"token": Slot(shape, Kind.SHIFT, "token"), "position": Slot(shape, Kind.SHIFT, "position")}
+
+
+@dataclass(frozen=True)
+class Cells(Op):
+    """A row of `Tokens` as a map again, of the size of the layer that it is `like`. The class token is dropped."""
+
+    kind = "cells"
+    like: str
+
+    def references(self) -> dict[str, str]:
+        return {"like": self.like}
+
+    def shape(self, *inputs: Shape) -> Shape:
+        row, like = inputs
+        if row.size != (1, 1 + like.size.area):
+            raise ShapeError(
+                "shape-mismatch", "`cells` needs the `tokens` of a map of the size that it is like", "like"
+            )
+        return like._replace(channels=row.channels)
+
+    def reach(self, shapes: Sequence[Shape], reaches: Sequence[Reach]) -> Reach:
+        return _see_all(shapes[1], reaches[1])
+
+
 class Scale(Op):
     """A learnt factor for each channel."""
 
@@ -54,3 +87,9 @@ class Scale(Op):
 
     def parameters(self, source: Shape) -> dict[str, Slot]:
         return {"gamma": Slot((source.channels,), Kind.GAIN, "weight", start=1)}
+
+
+def _see_all(shape: Shape, before: Reach) -> Reach:
+    whole = (cells * stride for cells, stride in zip(shape.size, before.stride, strict=True))
+    field = tuple(map(max, before.field, whole))
+    return Reach(before.stride, field, sharp_field=field)
