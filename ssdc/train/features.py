@@ -11,7 +11,7 @@ import numpy as np
 
 from ssdc import files, host
 from ssdc.backends.choose import Chosen
-from ssdc.backends.onnx.runtime import on_openvino
+from ssdc.backends.onnx.runtime import RUNTIMES, choose_runtime, on_openvino
 from ssdc.backends.protocol import Predictor, Stem
 from ssdc.config.settings import Settings
 from ssdc.ir.graph import Graph, Weights
@@ -70,11 +70,14 @@ class FeatureCache:
         return predict
 
     def _make_predictor(self, graph: Graph, weights: Weights) -> Predictor:
-        """OpenVINO is quicker than either backend, and more so in bfloat16."""
-        if not (importlib.util.find_spec("openvino") and importlib.util.find_spec("onnx")):
+        """The ONNX runtimes are quicker than either backend, and OpenVINO more so in bfloat16."""
+        runtime = choose_runtime(None)
+        if not (importlib.util.find_spec(runtime) and importlib.util.find_spec("onnx")):
             return self._chosen.backend.predictor(graph, weights, self._chosen.devices[0])
         from ssdc.backends.onnx.writer import OnnxWriter
 
         model = OnnxWriter(graph, weights).model().SerializeToString()
-        in_bfloat16 = host.has_bfloat16() and self._settings.train.precision != "float32"
-        return on_openvino(model, host.thread_count(self._settings.threads), "bf16" if in_bfloat16 else "f32")
+        threads = host.thread_count(self._settings.threads)
+        if runtime == "openvino" and host.has_bfloat16() and self._settings.train.precision != "float32":
+            return on_openvino(model, threads, "bf16")
+        return RUNTIMES[runtime](model, threads)

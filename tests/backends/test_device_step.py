@@ -28,13 +28,29 @@ def failing_with(error):
 
 @needs("torch")
 @pytest.mark.parametrize("words", LOSSES, ids=" ".join)
-def test_a_step_never_reads_a_value_back(words, monkeypatch):
+def test_a_step_never_reads_a_value_back_or_copies_one_over(words, monkeypatch):
     """A tensor on the `meta` device has no values, so reading one is an error."""
     import torch
+    from torch.utils._python_dispatch import TorchDispatchMode
+    from torch.utils._pytree import tree_leaves
 
     from ssdc.backends.torch import learner
 
-    steps = []
+    steps, with_host_tensors = [], []
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+            is_from_python = operator is torch.ops.aten.lift_fresh.default
+            if is_from_python or any(torch.is_tensor(each) and each.is_cpu for each in tree_leaves(args)):
+                with_host_tensors.append(operator)
+            return operator(*args, **kwargs or {})
+
+    def watched(method):
+        def call(*arguments):
+            with Watch():
+                return method(*arguments)
+
+        return call
 
     class WithoutValues(learner.Transfer):
         def __call__(self, array):
@@ -52,11 +68,14 @@ def test_a_step_never_reads_a_value_back(words, monkeypatch):
 
     for name in ("autocast", "_fused_adamw_"):  # PyTorch has neither for `meta`
         monkeypatch.setattr(torch, name, lambda *arguments, **options: nullcontext())
+    for name in ("_add_gradients", "_move_weights"):
+        monkeypatch.setattr(learner.TorchLearner, name, watched(getattr(learner.TorchLearner, name)))
     monkeypatch.setattr(learner, "Transfer", WithoutValues)
     monkeypatch.setattr(learner.TorchLearner, "update", update)
     with pytest.raises(Finished):
         stepped("torch", *TINY, *words)
     assert steps[0].total.is_meta
+    assert not with_host_tensors
 
 
 @needs("torch")

@@ -1,9 +1,13 @@
 """Record a step's kernels as a CUDA graph, since a GPU runs them sooner than the host can launch them one by one."""
 
+import logging
 from collections.abc import Callable, Iterable, Sequence
 
 import torch
 
+from ssdc.diagnostics import first_line
+
+log = logging.getLogger(__name__)
 Tensors = Sequence[torch.Tensor]
 CALLS_BEFORE_RECORDING = 3  # in which cuDNN chooses its kernels
 
@@ -16,13 +20,13 @@ class Replayed:
         self._graph: torch.cuda.CUDAGraph | None = None
         self._inputs: Tensors = ()
         self._outputs: Tensors = ()
-        self._calls_alike = 0
+        self._calls_alike, self._can_record = 0, True
 
     def __call__(self, *inputs: torch.Tensor) -> Tensors:
         is_alike = [each.shape for each in inputs] == [each.shape for each in self._inputs]
         if self._graph is None:
             self._inputs, self._calls_alike = inputs, self._calls_alike + 1 if is_alike else 0
-            if self._calls_alike >= CALLS_BEFORE_RECORDING:
+            if self._calls_alike == CALLS_BEFORE_RECORDING and self._can_record:
                 self._record()
         if self._graph is None or not is_alike:
             return self._function(*inputs)
@@ -33,9 +37,15 @@ class Replayed:
 
     def _record(self) -> None:
         self._inputs = [each.clone() for each in self._inputs]
-        self._graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self._graph, capture_error_mode="thread_local"):
-            self._outputs = self._function(*self._inputs)
+        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.current_stream()
+        try:
+            with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+                self._outputs = self._function(*self._inputs)
+            self._graph = graph
+        except RuntimeError as error:  # a recording runs nothing, so nothing is half done
+            log.warning("The step cannot be recorded, so training goes on more slowly: %s", first_line(error))
+            torch.cuda.set_stream(stream)
+            self._can_record = False
 
 
 def run_side_by_side(jobs: Iterable[Callable[[], None]], device: torch.device) -> None:
