@@ -10,10 +10,12 @@ from typing import Any
 
 import numpy as np
 import onnx
+from onnx import helper, numpy_helper
 
 from ssdc import progress
 from ssdc.backends.onnx.runtime import RUNTIMES, onnxruntime
 from ssdc.backends.protocol import planes
+from ssdc.boxes.geometry import TINY
 from ssdc.config.settings import Settings
 from ssdc.data.records import Dataset, Record
 from ssdc.diagnostics import SsdcError
@@ -131,14 +133,34 @@ class Quantizer:
         watched = self._scratch / "watched.onnx"
         with _quiet():
             debug.modify_model_output_intermediate_tensors(self._int8, watched)
-            activations: Any = debug.collect_activations(str(watched), Feed(self._images[:2]))
-        signal = {
-            name: debug.compute_signal_to_quantization_noice_ratio(pair["pre_qdq"], pair["post_qdq"])
-            for name, pair in debug.create_activation_matching(activations).items()
-        }
-        convolutions = [node for node in self._proto.graph.node if node.op_type == "Conv"]
-        convolutions.sort(key=lambda node: signal.get(node.input[0], np.inf))
-        return [node.name for node in convolutions]
+            activations: Any = debug.collect_activations(str(watched), Feed(self._images[:3]))
+        inputs = debug.create_activation_matching(activations)
+        weights = {tensor.name: tensor for tensor in self._proto.graph.initializer}
+        noise = {}
+        for node in self._proto.graph.node:
+            if node.op_type == "Conv" and node.input[0] in inputs:
+                weight, groups = (
+                    numpy_helper.to_array(weights[node.input[1]]),
+                    helper.get_node_attr_value(node, "group"),
+                )
+                gains = np.square(weight).sum(axis=(2, 3)).reshape(groups, -1, weight.shape[1])
+                noise[node.name] = _estimate_noise(gains, **inputs[node.input[0]])
+        return sorted(noise, key=noise.__getitem__, reverse=True)
+
+
+def _estimate_noise(gains: np.ndarray, pre_qdq: list[np.ndarray], post_qdq: list[np.ndarray]) -> float:
+    """The power that rounding its input adds to a convolution's result, over the result's own, for its mean filter.
+
+    `gains` is the power of the weights, as group x filter x channel. It goes channel by channel, since one large
+    channel takes the whole range and yet is itself rounded well.
+    """
+    groups, _, channels = gains.shape
+    exact, rounded = (np.reshape(maps, (len(maps), groups, 1, channels, -1)) for maps in (pre_qdq, post_qdq))
+
+    def pass_on(maps: np.ndarray) -> np.ndarray:
+        return (gains * maps.var(axis=(0, 4))).sum(axis=2)
+
+    return float(np.mean(pass_on(rounded - exact) / (pass_on(exact) + TINY)))
 
 
 @contextmanager

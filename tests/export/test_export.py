@@ -159,7 +159,7 @@ def test_sensitive_layers_stay_in_float(trained):
     weights["stage2_2_conv_weight"][:, :4] /= 3000
     file.save(file.Model(model.settings, model.classes, model.graph, weights), Path("m.safetensors"))
     exported = api.export("m.safetensors", int8=True)
-    assert {"stage2_1_conv", "stage2_2_conv"} <= set(exported.kept_in_float)
+    assert exported.kept_in_float == ["stage2_2_conv"]
     assert exported.map_after >= exported.map_before - quantizing.MOST_LOST
 
 

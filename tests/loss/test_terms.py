@@ -37,10 +37,10 @@ def test_every_choice_has_its_entry(key, table):
 @needs("onnx")
 def test_every_activation_has_its_entry_wherever_scores_are_made():
     from ssdc.backends.mxnet import multibox
-    from ssdc.backends.onnx import detection
+    from ssdc.backends.onnx import decoding
 
     used = {kind.activation for kind in SCORE_KINDS.values()}
-    assert used == set(ACTIVATIONS) == set(multibox.ACTIVATIONS) == set(detection.ACTIVATIONS)
+    assert used == set(ACTIVATIONS) == set(multibox.ACTIVATIONS) == set(decoding.ACTIVATIONS)
 
 
 def example(settings):

@@ -44,9 +44,9 @@ def splits(monkeypatch):
     """Those of the latest run."""
     latest, summarise = {}, job._summarise
 
-    def note(data):
+    def note(data, twins):
         latest.update({role: split.records for role, split in data.splits.items()})
-        summarise(data)
+        summarise(data, twins)
 
     monkeypatch.setattr(job, "_summarise", note)
     return latest

@@ -63,7 +63,7 @@ def test_a_run_on_windows_resumes_bit_for_bit_and_keeps_a_threshold_that_was_set
 @pytest.mark.parametrize(
     ("flags", "backend", "word", "precision", "note"),
     [
-        ("avx2 avx512_bf16", "torch", "seed=0", "bfloat16", "train.precision=float32"),
+        ("avx2 avx512_bf16", "torch", "seed=0", "bfloat16", ""),
         ("avx2 avx512_bf16", "mxnet", "seed=0", "auto", "backend=torch"),
         ("avx2 avx512_bf16", "torch", "train.precision=float32", "float32", ""),
         ("avx2 avx512_bf16", "torch", "recipe=classic", "auto", ""),

@@ -16,6 +16,10 @@ from ssdc.ir.graph import LOGITS, OFFSETS
 
 BOXES, SCORES = "boxes", "scores"
 STEEP = 2.0**13  # makes a step of a slope. Phones compute in float16, which holds this and its inverse.
+ACTIVATIONS: dict[str, Callable[[Builder, str, int], str]] = {
+    "softmax": lambda emit, logits, axis: emit("Softmax", logits, axis=axis),
+    "sigmoid": lambda emit, logits, axis: emit("Sigmoid", logits),
+}
 PerAnchor = Callable[[np.ndarray], Any]  # from a table with a row for each anchor to the rows that match some offsets
 
 
@@ -49,7 +53,7 @@ def with_boxes_and_scores(raw: onnx.ModelProto, coder: Coder, classes: int, sett
 def activate(emit: Builder, coder: Coder, logits: str, classes: int, axis: int) -> str:
     """The scores of the classes, which lie along `axis`, without the background."""
     loss = coder.settings
-    scores = emit("Softmax", logits, axis=axis) if loss.activation == "softmax" else emit("Sigmoid", logits)
+    scores = ACTIVATIONS[loss.activation](emit, logits, axis)
     return emit("Slice", scores, [1], [classes + 1], [axis]) if loss.has_background else scores
 
 

@@ -30,7 +30,7 @@ def import_(
     """Bring in a Caffe, mxnet-ssd or SageMaker SSD model.
 
     \b
-    ssdc import deploy.prototxt ssd.caffemodel --classes labelmap.prototxt --out DIR
+    ssdc import deploy.prototxt ssd.caffemodel --classes map.prototxt --out DIR
     ssdc import ssd-symbol.json ssd-0000.params --data-shape 512 --out DIR
     """
     paths, overrides = paths_and_overrides(words)
