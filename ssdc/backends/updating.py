@@ -15,7 +15,7 @@ STATE_SLOTS = {"sgd": ("momentum",), "adamw": ("momentum", "variance"), "muon": 
 NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)  # Keller Jordan's polynomial, which lifts small singular values fastest
 NEWTON_SCHULZ_STEPS = 5
 ADAMW_STEP_SIZE = 0.2  # the root mean square of a usual AdamW step, in rates
-WIDEST_WHOLE_LAYER, BAND = 256, 128
+WIDEST_WHOLE_LAYER, BAND = 128, 128
 SMALLEST_SQUARE = 1e-24
 
 
