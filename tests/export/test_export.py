@@ -211,3 +211,8 @@ def test_an_export_carries_no_path(options):
     if "to" not in options:
         assert api.load(*exported).classes == ["a", "b", "c"]
         assert "dataset.root=DIR" in error_of(api.evaluate, *exported).help
+
+
+def test_octaves_do_not_multiply_the_size_of_an_export():
+    source = saved_model("network=resnet18_fpn", "data_shape=64", "network.levels=[level3]", "network.octaves=3")
+    assert api.export(source).files[0].stat().st_size < 1.1 * source.stat().st_size

@@ -1,6 +1,7 @@
 """The planner reads only sizes and counts, so these datasets have no pixels."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import hypothesis
 import numpy as np
@@ -10,11 +11,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ssdc import api
+from ssdc.backends.protocol import Gpu
 from ssdc.config.load import Request, to_stored
 from ssdc.data.records import Dataset, Label, Picture, Record, Split
 from ssdc.passes.pipeline import compile_network
+from ssdc.prepare import machine
 from ssdc.prepare.setup import make_plan
 from ssdc.size import Size
+from ssdc.train.freezing import what_learns
 
 
 def dataset(image, smallest, largest, images=50, classes=2):
@@ -148,3 +152,48 @@ def test_no_more_pixels_are_advised_than_the_images_have(network, advice):
         problem["action"] for problem in api.check_data(f"dataset.root={root}", f"network={network}")["problems"]
     ]
     assert f"kept them; {advice} tap would help find them" in actions
+
+
+def test_a_frozen_transformer_sees_whole_inputs_in_as_many_views_as_time_and_room_allow():
+    def views(images, *words):
+        settings = planned(dataset((900, 1200), 60, 200, images), "network=dinov2_small", *words)
+        assert settings.augment.window_size == settings.size
+        assert not any(side % 28 for side in settings.size)
+        return settings.augment.views
+
+    assert views(20) == 12 > views(400) > views(400, "train.minutes=5") >= views(5000) == 1
+    assert views(20, "train.features_mb=200") < 12
+    assert views(20, "augment.views=0") == 0
+    assert planned(dataset((900, 1200), 60, 200)).augment.views is None
+
+
+def planned_for(gpu, monkeypatch, *words):
+    backend = SimpleNamespace(describe_gpu=lambda device: gpu)
+    monkeypatch.setattr(machine, "choose", lambda settings: SimpleNamespace(backend=backend, devices=[None]))
+    return planned(dataset((1200, 1600), 30, 120, images=500), "device=gpu", *words)
+
+
+def test_a_faster_gpu_trains_longer_in_larger_batches_with_nothing_frozen(monkeypatch):
+    plans = [
+        planned(dataset((1200, 1600), 30, 120, images=500)),
+        *(planned_for(Gpu(16 * 2**30, processors), monkeypatch) for processors in (40, 132)),
+    ]
+    on_a_cpu, *on_gpus = (pixels_shown(settings, 500) for settings in plans)
+    assert [pixels / on_a_cpu for pixels in on_gpus] == pytest.approx([4, 12], rel=0.15)
+    assert [settings.train.batch_size for settings in plans] == [16, 32, 64]
+    assert [settings.train.freeze_stem for settings in plans] == [True, False, False]
+
+
+def test_a_small_gpu_gets_a_batch_that_fits(monkeypatch):
+    small, large = (planned_for(Gpu(size * 2**30, 132), monkeypatch, "network=dinov2_small") for size in (8, 80))
+    assert 2 <= small.train.batch_size < large.train.batch_size == 16
+
+
+def test_a_transformer_on_a_gpu_is_fine_tuned_at_rates_that_fall_towards_the_input(monkeypatch):
+    settings = planned_for(Gpu(16 * 2**30, 40), monkeypatch, "network=dinov2_small")
+    _, rules = what_learns(compile_network(settings).graph, settings)
+    rates = [rules[f"block{number}_fc1_weight"].rate for number in range(1, 13)]
+    assert settings.augment.views is None
+    assert rates == sorted(set(rates))
+    assert (rules["patches_weight"].rate, rates[-1]) == pytest.approx((0.003, 0.03))
+    assert (rules["block1_fc1_weight"].method, rules["mixed_conv_weight"][:2]) == ("adamw", ("muon", 1))
