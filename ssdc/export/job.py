@@ -97,7 +97,8 @@ def _to_onnx(model: Model, out: Path, int8: bool, ending: Ending) -> Exported:
         exported = replace(exported, constants={**preprocessing(model), "classes": model.classes})
     elif ending == "offsets":
         metadata |= _describe_decoding(coder, settings.detect.clip)
-    if ending != "boxes":  # which is for converters, and they give each layer weights of its own
+    # Converters give each layer weights of its own anyway, and OpenVINO runs shared int8 weights in float.
+    if ending != "boxes" and not int8:
         share_constants(proto.graph)
     onnx.helper.set_model_props(proto, metadata)
     output.write({path.name: proto.SerializeToString()})

@@ -29,7 +29,7 @@ MOST_LOST = 0.01
 CALIBRATION_IMAGES = 100
 MOST_SCORED = 500
 SHARES_IN_FLOAT = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4)
-KEEP_INT8 = ("Relu", "Clip", "MaxPool")  # what runtimes can do between two layers without going back to float
+KEEP_INT8 = ("Add", "Relu", "Clip", "MaxPool")  # what runtimes can do between two layers without going back to float
 
 
 class Feed:
@@ -100,32 +100,36 @@ class Quantizer:
                 self._float,
                 self._int8,
                 Feed(self._images),
-                op_types_to_quantize=["Conv", "Add"],
-                nodes_to_exclude=[*kept, *self._find_float_sums(kept)],
+                op_types_to_quantize=["Conv", "Add", "MaxPool"],
+                nodes_to_exclude=self._find_float_layers(kept),
                 per_channel=True,
                 reduce_range=True,  # 7-bit weights cannot saturate the 16-bit sums of processors without VNNI
                 activation_type=quantization.QuantType.QUInt8,
                 weight_type=quantization.QuantType.QInt8,
                 # A result is rounded only where a layer in int8 reads it. Before an activation or a norm it spans
                 # too wide a range, and the predictors' results need all their digits.
-                extra_options={"OpTypesToExcludeOutputQuantization": ["Conv", "Add"]},
+                extra_options={
+                    "OpTypesToExcludeOutputQuantization": ["Conv", "Add"],
+                    "ForceQuantizeNoInputCheck": True,
+                },
             )
         network = onnx.load(self._int8)
+        _pool_exact_values(network.graph)
         standard = [entry for entry in network.opset_import if not entry.domain]
         del network.opset_import[:]
         network.opset_import.extend(standard)
         return network
 
-    def _find_float_sums(self, kept: list[str]) -> list[str]:
-        """Those that lead to no convolution in int8, such as a transformer's, gain nothing from being rounded."""
-        rounded, sums = set[str](), []
+    def _find_float_layers(self, kept: list[str]) -> list[str]:
+        """A sum or pool that leads to no convolution in int8, as in a transformer, gains nothing from being rounded."""
+        rounded, in_float = set[str](), []
         for node in reversed(self._proto.graph.node):
             is_read_in_int8 = not rounded.isdisjoint(node.output)
             if (node.op_type == "Conv" and node.name not in kept) or (node.op_type in KEEP_INT8 and is_read_in_int8):
                 rounded.update(node.input)
-            elif node.op_type == "Add":
-                sums.append(node.name)
-        return sums
+            else:
+                in_float.append(node.name)
+        return in_float
 
     def _by_noise(self) -> list[str]:
         from onnxruntime.quantization import qdq_loss_debug as debug
@@ -146,6 +150,16 @@ class Quantizer:
                 gains = np.square(weight).sum(axis=(2, 3)).reshape(groups, -1, weight.shape[1])
                 noise[node.name] = _estimate_noise(gains, **inputs[node.input[0]])
         return sorted(noise, key=noise.__getitem__, reverse=True)
+
+
+def _pool_exact_values(graph: onnx.GraphProto) -> None:
+    """An average pool gets a rounded map if a convolution reads the same one. On an image that is many times slower."""
+    exact = {}
+    for node in graph.node:
+        if node.op_type in ("QuantizeLinear", "DequantizeLinear"):
+            exact[node.output[0]] = exact.get(node.input[0], node.input[0])
+        elif node.op_type == "AveragePool":
+            node.input[0] = exact.get(node.input[0], node.input[0])
 
 
 def _estimate_noise(gains: np.ndarray, pre_qdq: list[np.ndarray], post_qdq: list[np.ndarray]) -> float:
