@@ -51,7 +51,7 @@ def brief_spinning() -> dict[str, str]:
     By default they spin for milliseconds after each op, on the very core that the thread they wait for needs when
     another program has taken its own.
     """
-    variables = {"GOMP_SPINCOUNT": "1000", "KMP_BLOCKTIME": "1"}  # GNU's turns; Intel's and LLVM's milliseconds
+    variables = {"GOMP_SPINCOUNT": "10000", "KMP_BLOCKTIME": "1"}  # GNU's turns; Intel's and LLVM's milliseconds
     return {} if os.environ.keys() & {"OMP_WAIT_POLICY", *variables} else variables
 
 

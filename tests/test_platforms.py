@@ -132,7 +132,7 @@ ctypes.CDLL("libgomp.so.1").omp_display_env(1)
 """
     environment = {name: value for name, value in os.environ.items() if name not in OPENMP_VARIABLES}
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, env=environment)
-    assert "GOMP_SPINCOUNT = '1000'" in result.stderr
+    assert "GOMP_SPINCOUNT = '10000'" in result.stderr
 
 
 @pytest.mark.parametrize("variable", OPENMP_VARIABLES)
