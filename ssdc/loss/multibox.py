@@ -5,11 +5,12 @@ is written out too, so a backend only has to carry that back through the network
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
-from array_api_compat import array_namespace
+from array_api_compat import array_namespace, device
 
 from ssdc.boxes.anchors import Grid
 from ssdc.boxes.geometry import Array
@@ -22,7 +23,9 @@ from ssdc.loss.assigners.base import Assigner
 from ssdc.loss.confidence import CONFIDENCE_TERMS
 from ssdc.loss.location import LOCATION_TERMS
 from ssdc.loss.mining import MINERS, AnchorLosses
-from ssdc.loss.targets import Predicted, Truth
+from ssdc.loss.targets import NEGATIVE_BUT_FOR, Predicted, Truth
+
+SILENT_LOGIT = -60  # its exponential is still a normal float32
 
 
 class Terms(NamedTuple):
@@ -60,6 +63,7 @@ class MultiboxLoss:
         settings, xp = self.settings, array_namespace(logits)
         predicted = Predicted(xp.reshape(offsets, (*offsets.shape[:2], -1, 4)), logits, self._coder)
         targets = self._assigner.assign(truth, predicted)
+        predicted = replace(predicted, logits=_silence_left_out(logits, targets.labels))
 
         by_offset, location_slope = LOCATION_TERMS[settings.loc_loss_type](predicted, targets)
         by_offset, location_slope = xp.reshape(by_offset, offsets.shape), xp.reshape(location_slope, offsets.shape)
@@ -84,6 +88,13 @@ class MultiboxLoss:
     def _count(self, positives: Array, images: int, anchors: int) -> Array:
         counts = {"VALID": positives, "FULL": images * anchors, "BATCH_SIZE": images, "NONE": 0}
         return array_namespace(positives).zeros_like(positives) + counts[self.settings.normalization]
+
+
+def _silence_left_out(logits: Array, labels: Array) -> Array:
+    """A score of nothing has neither loss nor slope."""
+    xp = array_namespace(logits)
+    is_left_out = labels[..., None] == NEGATIVE_BUT_FOR - xp.arange(logits.shape[-1], device=device(logits))
+    return xp.where(is_left_out, xp.full_like(logits, SILENT_LOGIT), logits)
 
 
 def _prepare(assigner: Assigner, images: Sequence[Objects]) -> Truth:

@@ -13,12 +13,13 @@ from ssdc.boxes.objects import Objects
 from ssdc.coder import ACTIVATIONS, EVERY_SLOT, Coder
 
 NEGATIVE, LEFT_OUT = -1, -2
+NEGATIVE_BUT_FOR = -3  # less a score column: a negative for every other class, with that one left out
 
 
 class Targets(NamedTuple):
     """What each anchor of a batch should predict. A slot is one predicted box: an anchor has one, or one per class."""
 
-    labels: Array  # image x anchor: the score column of a positive, else NEGATIVE or LEFT_OUT
+    labels: Array  # image x anchor: the score column of a positive, else one of the three above
     offsets: Array  # image x anchor x slot x 4
     trained: Array  # like `offsets`: whether each number enters the loss
     matches: Array  # image x anchor: how many slots have an object

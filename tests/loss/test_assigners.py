@@ -8,7 +8,8 @@ from ssdc.boxes import geometry
 from ssdc.coder import Coder
 from ssdc.config.loss import Loss
 from ssdc.loss.assigners import ASSIGNERS
-from ssdc.loss.targets import LEFT_OUT, NEGATIVE, Predicted, Truth
+from ssdc.loss.multibox import MultiboxLoss
+from ssdc.loss.targets import NEGATIVE, Predicted, Truth
 
 SIDE = 128
 GRAPH = compiled("network=resnet18_fpn", f"data_shape={SIDE}", "network.tap_defaults.span=5").graph
@@ -48,9 +49,14 @@ def test_the_smaller_object_wins_a_cell():
 
 
 @pytest.mark.parametrize("name", ASSIGNERS)
-def test_an_object_that_is_cut_is_neither_taught_nor_background(name):
-    targets, _ = assign(name, [one_box(0, 0, 30, 64, cut=[1])])
-    assert (targets.labels[0] == np.where((CENTRES <= [30, 64]).all(axis=1), LEFT_OUT, NEGATIVE)).all()
+def test_an_object_that_is_cut_is_neither_taught_nor_background_for_its_own_class(name):
+    loss = MultiboxLoss.of(GRAPH, Loss(assigner=name, conf_loss_type="VARIFOCAL", mining_type="NONE"))
+    cut = objects(np.array([[0, 0, 30, 62], [0, 30, 62, 62]]) / SIDE, [1, 0], cut=[1, 1])
+    terms, gradients = loss(np.zeros((1, len(STRIDES), 4)), np.zeros((1, len(STRIDES), 2)), loss.prepare([cut]))
+    on_first = (CENTRES <= [30, 62]).all(axis=1)
+    on_second = (CENTRES <= 62).all(axis=1) & (CENTRES[:, 1] >= 30)
+    assert np.array_equal(gradients.logits[0] == 0, np.column_stack([on_second, on_first]))
+    assert terms.count == 0
 
 
 @given(st.sampled_from(list(ASSIGNERS)), st.integers(0, 999))

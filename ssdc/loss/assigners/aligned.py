@@ -28,7 +28,7 @@ class Padded(NamedTuple):
     boxes: Array  # image x object x 4
     columns: Array  # image x object: the column of its class's score
     present: Array  # image x object: false for the padding
-    labels: Array  # image x anchor: NEGATIVE or LEFT_OUT
+    labels: Array  # image x anchor: as if no object were taught
     cells: Array  # anchor x 4
 
 

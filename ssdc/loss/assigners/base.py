@@ -10,7 +10,7 @@ from ssdc.boxes import geometry
 from ssdc.boxes.anchors import Grid
 from ssdc.boxes.objects import Objects
 from ssdc.coder import Coder
-from ssdc.loss.targets import LEFT_OUT, NEGATIVE, Predicted, Targets, Truth
+from ssdc.loss.targets import LEFT_OUT, NEGATIVE, NEGATIVE_BUT_FOR, Predicted, Targets, Truth
 
 MOST_IN_A_CROWD = 0.5  # of an anchor's area
 
@@ -50,8 +50,15 @@ class Assigner:
                 in_crowds = geometry.cover(self.coder.anchors, objects.boxes[objects.crowd])
                 own[in_crowds.max(axis=1) > MOST_IN_A_CROWD] = LEFT_OUT
             if objects.cut.any():
-                own[lie_on(self.cells, objects.boxes[objects.cut, None]).any(axis=0)] = LEFT_OUT
+                self._leave_out_cut(objects[objects.cut], own)
         return labels
+
+    def _leave_out_cut(self, cut: Objects, labels: np.ndarray) -> None:
+        """Only their own class. A large object is nearly always cut, and its parts must not pass for something else."""
+        for index in np.unique(cut.classes):
+            rows = lie_on(self.cells, cut.boxes[cut.classes == index, None]).any(axis=0)
+            column = index + self.settings.has_background
+            labels[rows] = np.where(labels[rows] == NEGATIVE, NEGATIVE_BUT_FOR - column, LEFT_OUT)
 
     def start_targets(self, images: Sequence[Objects]) -> Targets:
         labels = self.start_labels(images)
