@@ -1,4 +1,4 @@
-# DINOv2-S, a vision transformer, under a small pyramid: the most accurate preset on photographs, and the slowest to run.
+# DINOv2-S, a vision transformer, under a small pyramid: strong features for photographs, and slow to run.
 defaults: [parts/pyramid, _self_]
 stem: ^(patches|positions|tokens|block\d+|norm\d+)_
 sizing: {step: 28, small_object: 26, largest_side: 728}  # attention's cost grows with the square of the area
