@@ -27,5 +27,5 @@ def test_the_readme_gives_the_licence_of_all_weights_that_presets_download():
     section = (ROOT / "README.md").read_text().partition("## Licences")[2]
     networks = [settings_of(f"network={preset}").network for preset in PRESETS]
     assert {network.pretrained.source for network in networks if network.pretrained} == set(
-        re.findall(r"`(timm/\S+)`", section)
+        re.findall(r"`([\w-]+/\S+)`", section)
     )

@@ -154,7 +154,7 @@ class Quantizer:
 
 def _pool_exact_values(graph: onnx.GraphProto) -> None:
     """An average pool gets a rounded map if a convolution reads the same one. On an image that is many times slower."""
-    exact = {}
+    exact: dict[str, str] = {}
     for node in graph.node:
         if node.op_type in ("QuantizeLinear", "DequantizeLinear"):
             exact[node.output[0]] = exact.get(node.input[0], node.input[0])
