@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from ssdc import progress
-from ssdc.backends.onnx.runtime import RUNTIMES
 from ssdc.data import images
 from ssdc.data.dataset import root_of
 from ssdc.data.records import Dataset, Label, Picture, Record, Split
@@ -43,7 +42,7 @@ def load_labelled(model: Model) -> Dataset | None:
 
 def label_with(raw_network: bytes, model: Model) -> Dataset:
     """The folder's images with the float model's detections as their labels, for int8 to be held against."""
-    settings = replace(model.settings, backend=model.settings.backend if model.settings.backend in RUNTIMES else None)
+    settings = model.settings
     detector, root = onnx_detector(raw_network, True, settings, model.classes), root_of(settings.dataset)
     unlabelled = _draw_images(root)
     stream = detector.stream(unlabelled, MeasuredImage.of_record, DOUBTFUL * detector.threshold)

@@ -106,9 +106,12 @@ def _to_onnx(model: Model, out: Path, int8: bool, ending: Ending) -> Exported:
 
 
 def _quantize(proto: Any, model: Model, path: Path) -> tuple[Any, Exported]:
+    from ssdc.backends.onnx.runtime import RUNTIMES
     from ssdc.export import calibration
     from ssdc.export.quantize import quantize
 
+    if model.settings.backend not in RUNTIMES:  # that which trained it runs no ONNX
+        model = replace(model, settings=replace(model.settings, backend=None))
     dataset = labelled = calibration.load_labelled(model)
     if dataset is None:
         # The usual metric, which passes over the doubtful detections.

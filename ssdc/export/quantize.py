@@ -13,7 +13,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from ssdc import progress
-from ssdc.backends.onnx.runtime import RUNTIMES, onnxruntime
+from ssdc.backends.onnx.runtime import onnxruntime
 from ssdc.backends.protocol import planes
 from ssdc.boxes.geometry import TINY
 from ssdc.config.settings import Settings
@@ -47,7 +47,7 @@ class Feed:
 
 def quantize(proto: onnx.ModelProto, model: Model, dataset: Dataset) -> tuple[onnx.ModelProto, float, float, list[str]]:
     """The int8 network, the mAP before and after, and the layers left in float."""
-    settings = replace(model.settings, backend=model.settings.backend if model.settings.backend in RUNTIMES else None)
+    settings = model.settings
     images = _draw_inputs(dataset.splits["train"].records, settings)
     scored = dataset.splits.get("val", dataset.splits["train"])
     scored = replace(scored, records=scored.records[:: 1 + len(scored.records) // (MOST_SCORED + 1)])
@@ -143,10 +143,8 @@ class Quantizer:
         noise = {}
         for node in self._proto.graph.node:
             if node.op_type == "Conv" and node.input[0] in inputs:
-                weight, groups = (
-                    numpy_helper.to_array(weights[node.input[1]]),
-                    helper.get_node_attr_value(node, "group"),
-                )
+                weight = numpy_helper.to_array(weights[node.input[1]])
+                groups = helper.get_node_attr_value(node, "group")
                 gains = np.square(weight).sum(axis=(2, 3)).reshape(groups, -1, weight.shape[1])
                 noise[node.name] = _estimate_noise(gains, **inputs[node.input[0]])
         return sorted(noise, key=noise.__getitem__, reverse=True)

@@ -1,6 +1,6 @@
 """What passes between the loader, an assigner and the loss terms."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -32,8 +32,9 @@ class Truth:
     objects: Sequence[Objects]
     arrays: Any  # a named tuple
 
-    def move(self, to_device: Callable[[np.ndarray], Array]) -> Self:
-        return type(self)(self.objects, type(self.arrays)(*map(to_device, self.arrays)))
+    def with_arrays(self, arrays: Iterable[Array]) -> Self:
+        """The same truth with copies of its arrays, such as those on a device."""
+        return type(self)(self.objects, type(self.arrays)(*arrays))
 
 
 @dataclass(frozen=True)

@@ -64,15 +64,16 @@ def drop_unused(graph: Graph) -> Graph:
     return graph if len(used) == len(graph) else graph.with_nodes(node for node in graph if node.name in used)
 
 
-def find_frontier(graph: Graph, trained: Collection[str]) -> tuple[str, ...]:
-    """The last nodes whose values training cannot change."""
+def frozen_start(graph: Graph, trained: Collection[str]) -> Graph:
+    """The nodes whose values training cannot change. Those that the rest reads are its outputs."""
     frozen = set[str]()
     for node in graph:
         learns = any(name in trained for name in graph.parameters([node]))
         learns |= isinstance(node.op, BatchNorm) and not node.op.use_global_stats
         if not learns and frozen.issuperset(node.inputs) and node.name not in graph.outputs:
             frozen.add(node.name)
-    return tuple(node.name for node in graph if node.name in frozen and not frozen.issuperset(graph.dag[node.name]))
+    outputs = [node.name for node in graph if node.name in frozen and not frozen.issuperset(graph.dag[node.name])]
+    return drop_unused(Graph(graph, outputs))
 
 
 def _without_inputs(graph: Graph, names: set[str]) -> Graph:

@@ -8,7 +8,7 @@ from ssdc.config.settings import Settings
 from ssdc.diagnostics import count
 from ssdc.ir.graph import Graph
 from ssdc.passes.pipeline import taps_on_offer
-from ssdc.passes.structure import drop_unused, find_frontier
+from ssdc.passes.structure import frozen_start
 from ssdc.prepare.input_size import scale_to_input
 from ssdc.prepare.plan import Plan
 from ssdc.prepare.survey import Survey
@@ -42,7 +42,7 @@ def plan_views(plan: Plan, survey: Survey, from_weights: bool) -> None:
 
 def _find_stem(graph: Graph, pattern: str) -> Graph:
     trained = {name for name in graph.parameters() if not re.match(pattern, name)}
-    return drop_unused(Graph(graph, find_frontier(graph, trained)))
+    return frozen_start(graph, trained)
 
 
 def _count_affordable_inputs(stem: Graph, settings: Settings) -> float:

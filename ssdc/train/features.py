@@ -15,7 +15,7 @@ from ssdc.backends.onnx.runtime import RUNTIMES, choose_runtime, on_openvino
 from ssdc.backends.protocol import Predictor, Stem
 from ssdc.config.settings import Settings
 from ssdc.ir.graph import Graph, Weights
-from ssdc.passes.structure import drop_unused, find_frontier
+from ssdc.passes.structure import frozen_start
 from ssdc.size import Size
 
 LARGEST_HALF = float(np.finfo(np.float16).max)
@@ -40,7 +40,7 @@ class FeatureCache:
     def stem_of(self, graph: Graph, weights: Weights, changing: Collection[str]) -> Stem:
         """The part of the graph that does not depend on the `changing` weights. A run has one for each input size."""
         if graph.size not in self._stems:
-            frozen = drop_unused(Graph(graph, find_frontier(graph, changing)))
+            frozen = frozen_start(graph, changing)
             self._stems[graph.size] = Stem(frozen.outputs, self._remember(frozen, weights))
         return self._stems[graph.size]
 

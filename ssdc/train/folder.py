@@ -10,8 +10,7 @@ from pathlib import Path
 from ssdc import files, runs
 from ssdc.config.settings import Settings
 from ssdc.diagnostics import SsdcError
-from ssdc.evaluate.history import History, plot_history
-from ssdc.evaluate.history import best_epoch as best_epoch
+from ssdc.evaluate.history import History, best_epoch, plot_history
 from ssdc.model import file
 from ssdc.model.file import Model, Progress
 from ssdc.outputs import Output

@@ -38,9 +38,10 @@ def what_learns(graph: Graph, settings: Settings) -> tuple[Graph, dict[str, Rule
 
 def check_statistics(graph: Graph, images: int) -> None:
     """`images` is how many a device sees at a time."""
-    for name, parameter in graph.parameters().items():
-        if images * parameter.node.shape.size.area == 1 and name in find_live_statistics(graph):
-            message = f"the batch norm `{parameter.node.name}` would get one value, from one image and a 1x1 map"
+    parameters = graph.parameters()
+    for norm in (parameters[name].node for name in find_live_statistics(graph)):
+        if images * norm.shape.size.area == 1:
+            message = f"the batch norm `{norm.name}` would get one value, from one image and a 1x1 map"
             remedy = "give each device at least 2 images at a time, or set train.freeze_statistics=true"
             raise SsdcError("conflict", message, "train.batch_size", help=remedy)
 

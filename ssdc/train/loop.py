@@ -16,12 +16,14 @@ from ssdc.config.settings import Settled
 from ssdc.data.loader import Loader
 from ssdc.data.records import Dataset, Record
 from ssdc.diagnostics import RunError, listing
+from ssdc.evaluate.history import best_epoch
 from ssdc.evaluate.score import Evaluation
 from ssdc.ir.graph import Graph, Weights
 from ssdc.loss.multibox import MultiboxLoss, Terms
 from ssdc.model.file import Model, Progress
 from ssdc.passes.optimize import for_training
 from ssdc.passes.pipeline import compile_network
+from ssdc.passes.structure import frozen_start
 from ssdc.train import folder as run_folder
 from ssdc.train.features import FeatureCache
 from ssdc.train.forecast import Forecast
@@ -88,7 +90,7 @@ class Trainer:
         repeats_on_a_cpu = settings.augment.views and not settings.on_gpu and not settings.loss.native
         self._features = FeatureCache(settings, self._chosen) if repeats_on_a_cpu else None
         stem = self._features.stem_of(graph, weights, trained) if self._features else None
-        self._stem_macs = graph.macs(graph[name] for name in graph.upstream(stem.outputs)) if stem else 0
+        self._stem_macs = frozen_start(graph, trained).macs() if stem else 0
         self._step_macs = STEP_COST * train.batch_size * (graph.macs() - self._stem_macs)
         decode = self._loader.cache.decode
         self._validator = Validator(dataset, self._chosen, team, decode, self._features, self._changing)
@@ -130,7 +132,7 @@ class Trainer:
                 self.model = self._with_threshold(evaluation.threshold)
             line["seconds"] = round(before + time.time() - started, 2)
             self.history.append(line)
-            if run_folder.best_epoch(self.history) is line:
+            if best_epoch(self.history) is line:
                 self.best = evaluation
             if self._team.leads:
                 run_folder.save_epoch(folder, self.model, Progress(self.history, state))

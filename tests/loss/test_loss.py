@@ -87,7 +87,7 @@ def test_it_gives_the_same_on_tensors(options):
     offsets, logits, targets = example(loss)
     ours = loss(offsets, logits, targets)
     loss.move(torch.tensor)
-    theirs = loss(torch.tensor(offsets), torch.tensor(logits), targets.move(torch.tensor))
+    theirs = loss(torch.tensor(offsets), torch.tensor(logits), targets.with_arrays(map(torch.tensor, targets.arrays)))
     for got, wanted in zip([*theirs[0], *theirs[1]], [*ours[0], *ours[1]], strict=True):
         assert_close(got.numpy(), wanted, 1e-6)
 
@@ -104,7 +104,9 @@ def test_the_usual_losses_never_read_a_value_back(options):
         return torch.tensor(array).to("meta")
 
     loss.move(without_values)
-    _, gradients = loss(without_values(offsets), without_values(logits), targets.move(without_values))
+    _, gradients = loss(
+        without_values(offsets), without_values(logits), targets.with_arrays(map(without_values, targets.arrays))
+    )
     assert gradients.logits.shape == logits.shape
 
 

@@ -14,10 +14,10 @@ from ssdc.backends.protocol import Course, Device, planes
 from ssdc.backends.updating import share_of_newest
 from ssdc.boxes.objects import padded_labels
 from ssdc.config.settings import Detect
-from ssdc.ir.graph import INPUT, Graph, Weights
+from ssdc.ir.graph import INPUT, Weights
 from ssdc.loss.multibox import Terms
 from ssdc.loss.targets import Truth
-from ssdc.passes.structure import drop_unused, find_frontier
+from ssdc.passes.structure import frozen_start
 
 
 class MxLearner:
@@ -25,7 +25,8 @@ class MxLearner:
         self._course = course
         self._batch = course.slice_size // len(course.devices)
         self._requests = dict.fromkeys(course.trained, "add" if course.settings.accumulate > 1 else "write")
-        self._features = find_frontier(course.graph, course.trained)
+        self._frozen = frozen_start(course.graph, course.trained)
+        self._features = self._frozen.outputs
         self._stems: list[Callable[[np.ndarray], list[Any]]] = []
         self._executors = [self._bind(device) for device in course.devices]
         self._gradients = {name: [e.grad_dict[name] for e in self._executors] for name in course.trained}
@@ -54,7 +55,7 @@ class MxLearner:
 
     def _bind_stem(self, device: Device) -> Callable[[np.ndarray], list[Any]]:
         """The frozen start of the network gets an executor of its own, fused and with nothing kept for gradients."""
-        stem = drop_unused(Graph(self._course.graph, self._features))
+        stem = self._frozen
         executor = bind(symbol_json(stem), self._course.weights, device, {INPUT: (self._batch, *stem[INPUT].shape)})
         return lambda images: executor.forward(is_train=False, **{INPUT: planes(images)})
 

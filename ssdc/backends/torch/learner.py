@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -95,7 +94,7 @@ class TorchLearner:
     def _add_gradients(self, *tensors: torch.Tensor) -> Tensors:
         """The network's inputs come first, and then the truth's arrays."""
         first_array = len(tensors) - len(self._truth.arrays)
-        truth = replace(self._truth, arrays=type(self._truth.arrays)(*tensors[first_array:]))
+        truth = self._truth.with_arrays(tensors[first_array:])
         with torch.autocast(self._transfer.device.type, torch.bfloat16, self._mixed):
             outputs = [output.float() for output in self._forward(as_maps(tensors[:first_array]))]
         offsets, logits = (output.detach() for output in outputs)

@@ -14,6 +14,7 @@ from ssdc.importers.caffe.priors import describe_anchors
 from ssdc.importers.caffe.prototxt import Blob
 from ssdc.importers.caffe.schema import choice, tidy
 from ssdc.importers.foreign import Head, Layer, Ssd, upstream
+from ssdc.importers.joins import find_leaves
 from ssdc.importers.layers import unique
 
 log = logging.getLogger(__name__)
@@ -115,17 +116,7 @@ def _read_suppression(decoder: Blob) -> dict[str, Any]:
 
 def _leaves(start: Blob) -> list[Blob]:
     """What each level adds to a blob that holds all levels."""
-    found, waiting, joins = [], [start], set()
-    while waiting:
-        blob = waiting.pop()
-        if blob.type == "Concat" and blob not in joins:
-            joins.add(blob)
-            waiting += reversed(blob.inputs)
-        elif blob.type in RESHAPING:
-            waiting.append(blob.inputs[0])
-        else:
-            found.append(blob)
-    return found
+    return find_leaves(start, lambda blob: blob.type, RESHAPING)
 
 
 def _map_of(end: Blob) -> Blob:

@@ -10,6 +10,7 @@ from ssdc.boxes.anchors import Grid, Priors
 from ssdc.config.settings import Settings
 from ssdc.diagnostics import SsdcError
 from ssdc.importers.foreign import Entry, Head, Ssd, missing_size_error
+from ssdc.importers.joins import find_leaves
 from ssdc.importers.mxnet import symbol
 from ssdc.importers.mxnet.layers import translate
 from ssdc.importers.mxnet.symbol import Operator
@@ -58,19 +59,11 @@ def _find_multibox(operators: list[Operator], path: Path) -> tuple[Operator, Ope
 
 
 def _leaves(start: Operator, wanted: str) -> list[Operator]:
-    found, waiting, joins = [], [start], set()
-    while waiting:
-        operator = waiting.pop()
-        if operator.op == wanted:
-            found.append(operator)
-        elif operator.op == "Concat" and operator not in joins:
-            joins.add(operator)
-            waiting += reversed(operator.inputs)
-        elif operator.op in REARRANGING:
-            waiting.append(operator.inputs[0])
-        else:
+    leaves = find_leaves(start, lambda operator: operator.op, REARRANGING)
+    for operator in leaves:
+        if operator.op != wanted:
             raise operator.refuse()
-    return found
+    return leaves
 
 
 def _describe_anchors(priors: list[Operator], cells: Size, size: Size) -> Entry:
