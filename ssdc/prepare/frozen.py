@@ -30,7 +30,10 @@ def plan_views(plan: Plan, survey: Survey, from_weights: bool) -> None:
     if not (from_weights and settings.train.freeze_stem and settings.train.freeze is None and settings.network.stem):
         return
     graph = taps_on_offer(settings)
-    stem = _find_stem(graph, settings.network.stem)
+    try:
+        stem = _find_stem(graph, settings.network.stem)
+    except re.error:  # training refuses the pattern by name
+        return
     if stem.macs() < WORTH_CACHING * graph.macs():
         return
     inputs_an_image = max(1, scale_to_input(survey.image_size, settings).area / settings.size.area)

@@ -197,3 +197,8 @@ def test_a_transformer_on_a_gpu_is_fine_tuned_at_rates_that_fall_towards_the_inp
     assert rates == sorted(set(rates))
     assert (rules["patches_weight"].rate, rates[-1]) == pytest.approx((0.003, 0.03))
     assert (rules["block1_fc1_weight"].method, rules["mixed_conv_weight"][:2]) == ("adamw", ("muon", 1))
+
+
+def test_a_stem_that_is_no_regular_expression_is_one_clear_error():
+    settings = planned(dataset((300, 400), 30, 120), "network.stem='('")
+    assert "not a regular expression" in error_of(what_learns, compile_network(settings).graph, settings).message
