@@ -51,6 +51,13 @@ class Course:
     total_steps: int
     stem: Stem | None = None
 
+    def group_by_rule(self) -> dict[Rule, list[str]]:
+        """The trained parameters that are updated alike."""
+        groups: dict[Rule, list[str]] = {}
+        for name, rule in self.trained.items():
+            groups.setdefault(rule, []).append(name)
+        return groups
+
     def state_names(self, parameter: str) -> list[str]:
         return [f"{parameter}.{slot}" for slot in STATE_SLOTS[self.trained[parameter].method]]
 

@@ -7,7 +7,7 @@ from safetensors.numpy import load_file
 from stepping import assert_same_moves, stepped
 
 from ssdc import api
-from ssdc.backends.updating import Algebra, orthogonalise
+from ssdc.backends.muon import orthogonalise
 from ssdc.model import file
 from ssdc.train.freezing import what_learns
 
@@ -28,13 +28,16 @@ def newton_schulz(direction):
 
 
 @needs("torch")
-@pytest.mark.parametrize("shape", [(16, 72), (48, 8), (12, 12)])
-def test_orthogonalising_is_the_usual_iteration(shape):
+def test_orthogonalising_is_the_usual_iteration_on_each_matrix():
     import torch
 
-    direction = np.random.default_rng(0).standard_normal(shape, np.float32)
-    algebra = Algebra(torch.matmul, torch.nn.functional.linear, torch.eye)
-    assert_close(orthogonalise(torch.tensor(direction), algebra).numpy(), newton_schulz(direction), 2e-3)
+    from ssdc.backends.torch.optimizers import algebra_on
+
+    rng, shapes = np.random.default_rng(0), [(16, 72), (48, 8), (12, 12), (40, 16), (8, 9)]
+    directions = [10**index * rng.standard_normal(shape, np.float32) for index, shape in enumerate(shapes)]
+    steps = orthogonalise(list(map(torch.tensor, directions)), algebra_on("cpu"))
+    for step, direction in zip(steps, directions, strict=True):
+        assert_close(step.numpy(), newton_schulz(direction), 2e-3)
 
 
 @pytest.mark.parametrize("name", BACKENDS)

@@ -1,5 +1,6 @@
 """Train a graph on MXNet, data-parallel over the devices."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -74,23 +75,25 @@ class MxLearner:
     @failures_explained()
     def update(self, rate: float, terms: Terms, step: int) -> Terms:
         settings, rescale = self._course.settings, 1 / max(1, float(terms.count))
-        for name, rule in self._course.trained.items():
-            gradient = self._gradients[name][0]
-            if self._store:
-                self._store.pushpull(name, self._gradients[name], out=gradient)
-            weight, *copies = (executor.arg_dict[name] for executor in self._executors)
-            state = [self._state[key] for key in self._course.state_names(name)]
+        if self._store:
+            for name, gradients in self._gradients.items():
+                self._store.pushpull(name, gradients, out=gradients[0])
+        for rule, names in self._course.group_by_rule().items():
             own = optimizers.Step(
                 step, rate * rule.rate, settings.weight_decay * rule.decay, settings.momentum, rescale
             )
-            optimizers.METHODS[rule.method](weight, gradient, state, own)
-            for copy in copies:
-                weight.copyto(copy)
+            optimizers.METHODS[rule.method](list(map(self._gather_arrays, names)), own)
+        for executor, name in itertools.product(self._executors[1:], self._course.trained):
+            self._arrays[name].copyto(executor.arg_dict[name])
         for name, average in self._averages.items():
             optimizers.move_towards(average, self._arrays[name], share_of_newest(step, settings))
         if settings.accumulate > 1:
             self._clear_gradients()
         return terms
+
+    def _gather_arrays(self, name: str) -> optimizers.Learning:
+        state = [self._state[key] for key in self._course.state_names(name)]
+        return optimizers.Learning(self._arrays[name], self._gradients[name][0], state)
 
     def weights(self) -> Weights:
         first = self._executors[0]

@@ -12,7 +12,7 @@ from ssdc.backends.torch import group, optimizers
 from ssdc.backends.torch.module import ModuleWriter
 from ssdc.backends.torch.replay import Replayed, Tensors
 from ssdc.backends.torch.transfer import Transfer, as_maps, memory_errors
-from ssdc.backends.updating import Rule, share_of_newest
+from ssdc.backends.updating import share_of_newest
 from ssdc.diagnostics import SsdcError, first_line
 from ssdc.ir.graph import Weights
 from ssdc.loss.multibox import Terms
@@ -36,9 +36,6 @@ class TorchLearner:
         self._plain_module = self._transfer.module(writer.module(course.weights, course.stem)).requires_grad_(False)
         self._tensors = writer.tensors()
         self._gradients = _share_one_gradient(self._tensors[name] for name in course.trained)
-        self._groups: dict[Rule, list[str]] = {}
-        for name, rule in course.trained.items():
-            self._groups.setdefault(rule, []).append(name)
         self._state = {
             key: torch.zeros_like(self._tensors[name]) for name in course.trained for key in course.state_names(name)
         }
@@ -118,7 +115,7 @@ class TorchLearner:
         """What changes from step to step comes in tensors, so that this can be replayed."""
         settings, (step, rate, share) = self._course.settings, numbers
         self._gradients /= count.clip(1, None)
-        for rule, names in self._groups.items():
+        for rule, names in self._course.group_by_rule().items():
             weights = [self._tensors[name] for name in names]
             gradients: list[Any] = [weight.grad for weight in weights]
             by_parameter = [[self._state[key] for key in self._course.state_names(name)] for name in names]

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import torch
 from torch.optim.adamw import adamw as fused_adamw
 
-from ssdc.backends.torch.replay import run_side_by_side
-from ssdc.backends.updating import ADAM_BETA2, ADAM_EPS, Algebra, orthogonalise, split_filters
+from ssdc.backends.muon import Algebra, orthogonalise, split_into_bands
+from ssdc.backends.updating import ADAM_BETA2, ADAM_EPS
 
 Tensors = list[torch.Tensor]
 
@@ -57,17 +57,21 @@ def muon(weights: Tensors, gradients: Tensors, state: list[Tensors], step: Step)
     torch._foreach_add_(gradients, momenta, alpha=step.momentum)  # Nesterov's look ahead
     torch._foreach_mul_(weights, 1 - step.rate * step.decay)
 
-    algebra = Algebra(torch.matmul, torch.nn.functional.linear, lambda size: torch.eye(size, device=weights[0].device))
-
-    def move(weight: torch.Tensor, direction: torch.Tensor) -> None:
-        matrix, directions = (_flatten(tensor).view(len(weight), -1) for tensor in (weight, direction))
-        for band in split_filters(*matrix.shape):
-            matrix[band].addcmul_(orthogonalise(directions[band], algebra), step.rate, value=-1)
-
-    run_side_by_side((partial(move, *pair) for pair in zip(weights, gradients, strict=True)), weights[0].device)
+    moves = orthogonalise(_list_bands(gradients), algebra_on(weights[0].device))
+    for band, move in zip(_list_bands(weights), moves, strict=True):
+        band.addcmul_(move, step.rate, value=-1)
 
 
 METHODS: dict[str, Callable[[Tensors, Tensors, list[Tensors], Step], None]] = {"sgd": sgd, "adamw": adamw, "muon": muon}
+
+
+def algebra_on(device: torch.device) -> Algebra:
+    identity = partial(torch.eye, device=device)
+    return Algebra(torch.mm, lambda matrix: matrix @ matrix.T, identity, torch.stack, torch.bmm)
+
+
+def _list_bands(tensors: Tensors) -> Tensors:
+    return [band for tensor in tensors for band in split_into_bands(_flatten(tensor).view(len(tensor), -1))]
 
 
 def _flatten(tensor: torch.Tensor) -> torch.Tensor:

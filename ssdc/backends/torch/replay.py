@@ -1,7 +1,7 @@
 """Record a step's kernels as a CUDA graph, since a GPU runs them sooner than the host can launch them one by one."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 
@@ -46,19 +46,3 @@ class Replayed:
             log.warning("The step cannot be recorded, so training goes on more slowly: %s", first_line(error))
             torch.cuda.set_stream(stream)
             self._can_record = False
-
-
-def run_side_by_side(jobs: Iterable[Callable[[], None]], device: torch.device) -> None:
-    """Jobs that share nothing. In a recording they become branches, since one of them would leave a GPU mostly idle."""
-    if device.type != "cuda" or not torch.cuda.is_current_stream_capturing():
-        for job in jobs:
-            job()
-        return
-    main, branches = torch.cuda.current_stream(), []
-    for job in jobs:
-        branches.append(torch.cuda.Stream())
-        branches[-1].wait_stream(main)
-        with torch.cuda.stream(branches[-1]):
-            job()
-    for branch in branches:
-        main.wait_stream(branch)
