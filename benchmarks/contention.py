@@ -1,30 +1,20 @@
-"""The default training step alone and beside a busy program, with ssdc's brief spinning and with OpenMP's own."""
+"""The default training step beside a busy program: leaving that program its core, and keeping every thread."""
 
 import json
+import os
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 
-from benchmarks.measuring import compared, in_turns, module
+from benchmarks.measuring import THREADS, compared, module
 from benchmarks.step import trainer_for
-from ssdc import host
 
-OPENMPS_OWN = {"GOMP_SPINCOUNT": "300000", "KMP_BLOCKTIME": "200"}
 WORDS = (
     *("dataset=shapes", "dataset.train_images=64", "dataset.val_images=4", "network.pretrained=null"),
-    *("augment.window.size=128", "augment.window.per_image=2", "train.batch_size=16"),
+    *("augment.window.size=128", "augment.window.per_image=3", "train.batch_size=16"),
 )
-STEPS = 8  # in an epoch of the above
-
-
-def time_a_step(backend):
-    trainer = trainer_for(*WORDS, f"backend={backend}")
-    trainer.train_epoch(1)
-    start = time.perf_counter()
-    trainer.train_epoch(2)
-    trainer.learner.weights()
-    return {"ms": 1000 * (time.perf_counter() - start) / STEPS}
+STEPS = 12  # in an epoch of the above
 
 
 @contextmanager
@@ -37,17 +27,29 @@ def busy_program():
         program.wait()
 
 
-def measure(places):
-    def step(backend, variables):
-        with host.environment(**variables):
-            return module("contention", backend).json()["ms"]
+def time_a_step(trainer):
+    """In milliseconds, after an epoch to settle in."""
+    trainer.train_epoch(1)
+    start = time.perf_counter()
+    trainer.train_epoch(2)
+    return 1000 * (time.perf_counter() - start) / STEPS
 
+
+def time_steps(backend):
+    os.environ.pop("OMP_NUM_THREADS", None)  # it would fix the number of threads
+    yielding, fixed = (trainer_for(*WORDS, f"backend={backend}", f"threads={threads}") for threads in ("null", THREADS))
+    alone = time_a_step(yielding)
+    with busy_program():
+        return {"alone": alone, "yielding": time_a_step(yielding), "fixed": time_a_step(fixed)}
+
+
+def measure(places):
     for backend in ("mxnet", "torch"):
-        contenders = {"ours": lambda name=backend: step(name, {}), "own": lambda name=backend: step(name, OPENMPS_OWN)}
-        for where, company in (("alone", nullcontext), ("beside a busy program", busy_program)):
-            with company():
-                yield compared(f"A step on {backend}, {where}", *in_turns(contenders, 3).values(), "ms")
+        times = module("contention", backend).json()
+        what = f"A step on {backend} beside a busy program"
+        yield compared(f"{what}, against threads={THREADS}", times["yielding"], times["fixed"], "ms")
+        yield compared(f"{what}, against alone", times["yielding"], times["alone"], "ms")
 
 
 if __name__ == "__main__":
-    print(json.dumps(time_a_step(sys.argv[1])))
+    print(json.dumps(time_steps(sys.argv[1])))

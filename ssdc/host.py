@@ -5,7 +5,7 @@ import os
 import re
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
@@ -20,9 +20,13 @@ CGROUP_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 GLOBAL_STATE = threading.RLock()
 
 
+def allowed_cores() -> Collection[int]:
+    return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
+
+
 def cores() -> int:
     """The cores that this process may really use, which in a container is fewer than it can see."""
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    usable = len(allowed_cores())
     if CGROUP_QUOTA.exists():
         quota, period = CGROUP_QUOTA.read_text().split()
         if quota != "max":
@@ -41,8 +45,13 @@ def has_bfloat16() -> bool:
 
 
 def thread_count(asked: int | None) -> int:
+    return fixed_thread_count(asked) or cores()
+
+
+def fixed_thread_count(asked: int | None) -> int | None:
+    """The user's own, from the settings or the environment."""
     from_environment = os.environ.get("OMP_NUM_THREADS", "")
-    return asked or (int(from_environment) if from_environment.isdigit() else 0) or cores()
+    return asked or (int(from_environment) if from_environment.isdigit() else None)
 
 
 def brief_spinning() -> dict[str, str]:

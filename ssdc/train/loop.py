@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ssdc import progress
+from ssdc import host, progress
 from ssdc.backends.choose import Chosen
 from ssdc.backends.protocol import Course, Learner
 from ssdc.config.settings import Settled
@@ -25,6 +25,7 @@ from ssdc.passes.optimize import for_training
 from ssdc.passes.pipeline import compile_network
 from ssdc.passes.structure import frozen_start
 from ssdc.train import folder as run_folder
+from ssdc.train.crowding import Crowding
 from ssdc.train.features import FeatureCache
 from ssdc.train.forecast import Forecast
 from ssdc.train.freezing import check_statistics, find_live_statistics, what_learns
@@ -77,6 +78,8 @@ class Trainer:
         self._train, self._asked_threshold = train, settings.detect.threshold
         self._loader = Loader(dataset, settings, train.batch_size)
         self._pace = Pace(train, self._loader.steps)
+        may_yield = not (settings.on_gpu or host.fixed_thread_count(settings.threads))
+        self._crowding = Crowding(chosen.backend, may_yield)
         graph = _compile_for_training(model)
         self._loss = MultiboxLoss.of(graph, settings.loss)
 
@@ -146,7 +149,8 @@ class Trainer:
         losses: list[float] = []
         unread: list[Step] = []
         last_reading = time.monotonic()
-        with progress.task(f"Epoch {epoch}/{self._pace.epochs}", self._pace.count_steps(epoch)) as advance:
+        task = progress.task(f"Epoch {epoch}/{self._pace.epochs}", self._pace.count_steps(epoch))
+        with task as advance, self._crowding.stepping():
             for step in self._pace.steps_of(epoch):
                 total, count, records = 0, 0, list[Record]()
                 for _ in range(self._train.accumulate):
@@ -177,6 +181,7 @@ class Trainer:
 
     def _count_step(self) -> None:
         self._steps_taken += 1
+        self._crowding.note_step()
         if self._forecast:
             in_the_stem = self._features.computed_macs if self._features else 0
             self._forecast.note_step(self._steps_taken * self._step_macs + in_the_stem)

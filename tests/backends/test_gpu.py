@@ -17,6 +17,10 @@ def test_a_gpu_that_is_not_there_is_one_clear_error(name):
     assert error_of(api.train, *QUICK, f"backend={name}", "device=gpu:99").code == "no-gpu"
 
 
+def test_a_plan_can_be_seen_where_its_gpu_is_not_there():
+    assert api.inspect(*QUICK, "device=gpu:99").compiled.settings.train.epochs
+
+
 @pytest.mark.parametrize("name", BACKENDS)
 @pytest.mark.parametrize("compiles", [False, True])
 def test_a_model_trained_on_a_gpu_scores_the_same_on_the_cpu(name, compiles):

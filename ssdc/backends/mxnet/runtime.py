@@ -23,6 +23,14 @@ def start(threads: int | None) -> None:
         mx.nd.zeros(1).wait_to_read()
 
 
+def count_threads() -> int:
+    return int(mx.base._LIB.omp_get_max_threads())
+
+
+def use_threads(threads: int) -> None:
+    mx.base.check_call(mx.base._LIB.MXSetNumOMPThreads(threads))
+
+
 def gpu_count() -> int:
     try:
         return int(mx.context.num_gpus())

@@ -15,7 +15,15 @@ from ssdc.ir.graph import Graph, Weights
 def start(threads: int | None) -> None:
     torch.backends.cudnn.allow_tf32 = False  # or float32 would keep only ten bits on a recent GPU
     if threads:
-        torch.set_num_threads(threads)
+        use_threads(threads)
+
+
+def count_threads() -> int:
+    return torch.get_num_threads()
+
+
+def use_threads(threads: int) -> None:
+    torch.set_num_threads(threads)
 
 
 def gpu_count() -> int:
