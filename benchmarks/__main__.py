@@ -19,6 +19,7 @@ NAMES = (
     "loader",
     "sweeps",
     "scale",
+    "large",
     "labelling",
     "report",
 )

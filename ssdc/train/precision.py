@@ -21,5 +21,5 @@ def settle_precision(settings: Settled, backend: str, team: Team) -> SettledTrai
     if backend == "torch":
         return replace(train, precision="bfloat16")
     if not settings.backend and importlib.util.find_spec("torch"):
-        log.info("backend=torch would use this processor's bfloat16, and take about a third less time")
+        log.info("backend=torch would use this processor's bfloat16, and take about half the time")
     return train
