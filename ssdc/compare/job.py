@@ -10,6 +10,7 @@ from typing import Any
 from ssdc import outputs, runs
 from ssdc.compare.trials import Trial, rank
 from ssdc.config.load import Request, to_stored
+from ssdc.config.schema import spell
 from ssdc.config.settings import Settings
 from ssdc.diagnostics import SsdcError, listing
 from ssdc.evaluate.history import History, best_epoch, overlay_histories, read_history
@@ -93,13 +94,4 @@ def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
         if isinstance(value, Mapping):
             yield from _flatten(value, f"{prefix}{name}.")
         else:
-            yield f"{prefix}{name}", _spell(value)
-
-
-def _spell(value: object) -> str:
-    """As in an override."""
-    if isinstance(value, list | tuple):
-        return f"[{','.join(map(_spell, value))}]"
-    if value is None or isinstance(value, bool):
-        return {None: "null", True: "true", False: "false"}[value]
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+            yield f"{prefix}{name}", spell(value)
