@@ -1,23 +1,21 @@
 """The images that int8 is calibrated and checked on: a labelled dataset, or a plain folder that the model labels."""
 
-import logging
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from ssdc import progress
-from ssdc.data import images
 from ssdc.data.dataset import root_of
-from ssdc.data.records import Dataset, Label, Picture, Record, Split
+from ssdc.data.records import Dataset, Label, Record, Split
 from ssdc.data.tree import Tree
+from ssdc.data.unlabelled import measure_all
 from ssdc.diagnostics import SsdcError
 from ssdc.model.file import Model
 from ssdc.model.inputs import MeasuredImage
 from ssdc.model.opening import onnx_detector
 from ssdc.prepare.setup import load_dataset
 
-log = logging.getLogger(__name__)
 MOST_LABELLED = 200
 DOUBTFUL = 0.5  # of the model's threshold. From there up to the threshold, a detection is neither right nor wrong.
 REMEDY = "add dataset.root=DIR, with a hundred or so images like those that the model will see; they need no labels"
@@ -59,13 +57,9 @@ def label_with(raw_network: bytes, model: Model) -> Dataset:
 
 
 def _draw_images(root: Path) -> list[Record]:
-    paths, records = Tree(root).images(), []
-    for index in np.random.default_rng(0).permutation(len(paths))[:MOST_LABELLED]:
-        picture = Picture(paths[index])
-        try:
-            records.append(Record(picture, (), picture.path, images.measure(picture)))
-        except SsdcError as error:
-            log.warning("%s: %s; skipped it", picture, error.message)
+    paths = Tree(root).images()
+    drawn = np.random.default_rng(0).permutation(len(paths))[:MOST_LABELLED]
+    records = measure_all([paths[index] for index in drawn])
     if not records:
         raise SsdcError("no-images", "the folder holds no images that can be read", root, help=REMEDY)
     return records
