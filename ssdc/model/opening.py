@@ -66,7 +66,7 @@ def _open_detector(path: Path, request: Request) -> Detector:
     if not raw and not _can_stand_in(own.detect, settings.detect):
         remedy = "give these keys to `ssdc export`, or export with --no-nms"
         raise SsdcError("conflict", "this file has its `detect` settings built in", path, help=remedy)
-    if not settings.device[0].startswith("cpu"):
+    if settings.on_gpu:
         remedy = "use device=cpu, or the .safetensors file"
         raise SsdcError("no-gpu", "ssdc runs .onnx files on the CPU", "device", help=remedy)
     try:
