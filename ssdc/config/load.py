@@ -16,6 +16,7 @@ from hydra.errors import HydraException
 from omegaconf import OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
+from ssdc import host
 from ssdc.config import class_keys, interpolation, overrides, yaml_files
 from ssdc.config.network import NetworkFile
 from ssdc.config.schema import plain, typed
@@ -88,7 +89,7 @@ class Request:
         return [self.config_dir, *folders] if self.config_dir else folders
 
     def _compose(self, more: list[str]) -> dict[str, Any]:
-        with hydra_errors(), own_hydra(), initialize_config_dir(str(CONF), version_base="1.3"):
+        with host.GLOBAL_STATE, hydra_errors(), own_hydra(), initialize_config_dir(str(CONF), version_base="1.3"):
             config = compose("config", [*more, *self._for_hydra()], return_hydra_config=True)
             with open_dict(config):
                 preset = config.pop("hydra").runtime.choices.get("network")

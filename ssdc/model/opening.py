@@ -11,29 +11,15 @@ from ssdc.backends.onnx.runtime import RUNTIMES, choose_runtime
 from ssdc.boxes.objects import Found
 from ssdc.coder import Coder
 from ssdc.config import limits
-from ssdc.config.load import Request, to_stored
+from ssdc.config.load import Request
 from ssdc.config.settings import AROUND_THE_NETWORK, Detect, Settings
-from ssdc.data.dataset import pin_paths
-from ssdc.data.seen import NOTHING, Past, SplitByName
 from ssdc.diagnostics import SsdcError, first_line
 from ssdc.model import file
 from ssdc.model.choosing import with_chosen_classes
 from ssdc.model.detector import Detector, make_decoded_finish, make_finish
 from ssdc.model.file import Model
+from ssdc.model.overriding import apply_overrides, past_for
 from ssdc.passes.pipeline import compile_network
-
-FREE = (
-    "backend",
-    "device",
-    "threads",
-    "overwrite",
-    "dataset",
-    "detect",
-    "eval",
-    "seed",
-    "train.workers",
-    "train.stall_seconds",
-)
 
 
 def open_model(path: Path, request: Request) -> Model:
@@ -41,8 +27,8 @@ def open_model(path: Path, request: Request) -> Model:
         message = "this needs the trained model, not an export"
         raise SsdcError("not-a-model", message, path, help="pass the .safetensors file")
     model = file.load(path)
-    settings = _apply_overrides(model.settings, request)
-    return replace(model, settings=settings, past=_past_for(model.past, settings, request))
+    settings = apply_overrides(model.settings, request)
+    return replace(model, settings=settings, past=past_for(model.past, settings, request))
 
 
 def open_detector(path: Path, request: Request) -> Detector:
@@ -62,7 +48,7 @@ def _open_detector(path: Path, request: Request) -> Detector:
     metadata = {entry.key: entry.value for entry in proto.metadata_props}
     own, classes, category_ids, past = file.read_description(metadata, path)
     file.check_finite(tensors, path)
-    settings, raw = _apply_overrides(own, request), len(proto.graph.output) > 1
+    settings, raw = apply_overrides(own, request), len(proto.graph.output) > 1
     if not raw and not _can_stand_in(own.detect, settings.detect):
         remedy = "give these keys to `ssdc export`, or export with --no-nms"
         raise SsdcError("conflict", "this file has its `detect` settings built in", path, help=remedy)
@@ -77,7 +63,7 @@ def _open_detector(path: Path, request: Request) -> Detector:
         raise file.damage_error(path, first_line(error)) from None
     if proto.graph.output[0].name == "boxes":  # exported with --no-nms
         detector = replace(detector, finish=make_decoded_finish(settings))
-    return replace(detector, category_ids=category_ids, past=_past_for(past, settings, request))
+    return replace(detector, category_ids=category_ids, past=past_for(past, settings, request))
 
 
 def onnx_detector(content: bytes, raw: bool, settings: Settings, classes: list[str]) -> Detector:
@@ -98,39 +84,3 @@ def _read_rows(outputs: list[np.ndarray], threshold: float) -> tuple[Found, bool
     (table,) = outputs
     rows = table[(table[:, 0] >= 0) & (table[:, 1] > threshold)]
     return Found(rows[:, 2:], rows[:, 0].astype(int), rows[:, 1]), len(rows) == len(table)
-
-
-def _past_for(past: Past, settings: Settings, request: Request) -> Past:
-    """`dataset.holdout=0` asks for every image. Any other share tells a model of format 1 where its data is now."""
-    if "dataset.holdout" not in request.given:
-        return past
-    if isinstance(past, SplitByName) and settings.dataset.holdout:
-        return SplitByName(settings.dataset, settings.seed)
-    return past if settings.dataset.holdout else NOTHING
-
-
-def _compose(own: Settings, request: Request) -> Settings:
-    with host.GLOBAL_STATE:  # a process has one Hydra
-        return request.settings(to_stored(own))
-
-
-def _apply_overrides(own: Settings, request: Request) -> Settings:
-    for key in request.given:
-        if not any(key == free or key.startswith(f"{free}.") for free in FREE):
-            _compose(own, request)  # a misspelling gets its own message
-            message = f"`{key}` does not apply to a trained model, which describes itself"
-            raise SsdcError("conflict", message, key, help="leave it out, or fine-tune with `ssdc train init=MODEL`")
-    own = replace(own, backend=None, device=Settings.device, threads=None)
-    settings = _compose(own, request) if request.words else own
-    if "dataset.root" in request.given and "dataset.holdout" not in request.given:
-        # Its own folder is read as it was then. Elsewhere, only the images that it was trained on are left out.
-        same = _is_same_folder(pin_paths(settings.dataset).root, own.dataset.root)
-        named = {key: value for key in ("train", "val", "names") if (value := getattr(settings.dataset, key))}
-        named |= {"rename": settings.dataset.rename, "classes": settings.dataset.classes}
-        data = replace(own.dataset, **named) if same and "dataset" not in request.given else settings.dataset
-        settings = replace(settings, dataset=replace(data, holdout=own.dataset.holdout if same else 0))
-    return settings
-
-
-def _is_same_folder(first: str | None, second: str | None) -> bool:
-    return bool(first and second and Path(first).resolve() == Path(second).resolve())
