@@ -92,9 +92,10 @@ def _by_size(evaluation: Evaluation, settings: Settings | None, before: np.ndarr
 
 def _by_threshold(evaluation: Evaluation) -> list[Facts]:
     """Over all the classes that have objects."""
-    detections, hits = np.zeros((2, len(STEPS)), int) + sum(
-        np.array(c.count_at(STEPS)) for c in evaluation.curves.values()
-    )
+    counts = np.zeros((2, len(STEPS)), int)
+    for curve in evaluation.curves.values():
+        counts += curve.count_at(STEPS)
+    detections, hits = counts
     objects = sum(curve.objects for curve in evaluation.curves.values())
     return [
         {"threshold": step, "precision": right / shown if shown else None, "recall": right / max(1, objects)}

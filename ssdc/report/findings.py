@@ -20,7 +20,7 @@ FEW_OBJECTS = 20  # the score of fewer is mostly luck
 FEW_EVALUATIONS = 3
 LATE = 2 / 3  # of a run
 SHRUNK = 0.85  # the network sees an image at less than this scale
-LARGER, SIDE_STEP = 1.5, 32
+LARGER = 1.5  # the most by which an input is advised to grow
 
 
 class Finding(NamedTuple):
@@ -176,7 +176,8 @@ def _advise_on_input(evaluation: Evaluation, context: Context) -> str:
     if tile := settings.detect.tile:
         height, width = (round(side / factor) for side in tile)
         return f"{seen}, so smaller tiles should help: train with `detect.tile_size=[{height},{width}]`."
-    height, width = (SIDE_STEP * round(side * factor / SIDE_STEP) for side in settings.size)
+    step = settings.network.sizing.step
+    height, width = (step * round(side * factor / step) for side in settings.size)
     return f"{seen}, so a larger input should help: train with `data_shape=[{height},{width}]`."
 
 

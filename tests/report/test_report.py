@@ -97,10 +97,13 @@ def test_what_makes_a_label_suspect(detections, kinds):
     assert [dispute.kind for dispute in find_disputes(found, truth, sure=0.5)] == kinds
 
 
-@pytest.mark.parametrize(("side", "wanted"), [(320, "data_shape=[480,480]"), (640, "would not help much")])
-def test_a_larger_input_is_advised_only_if_the_images_have_the_pixels(side, wanted):
+@pytest.mark.parametrize(
+    ("side", "step", "wanted"),
+    [(320, 32, "data_shape=[480,480]"), (336, 28, "data_shape=[504,504]"), (640, 32, "would not help much")],
+)
+def test_a_larger_input_is_advised_only_if_the_images_have_the_pixels(side, step, wanted):
     images = [[((0, 0, 20, 20), None), ((100, 100, 300, 300), 0.9)]] * 20
-    facts = report_on(images, Context("", settings_of(f"data_shape={side}")))
+    facts = report_on(images, Context("", settings_of(f"data_shape={side}", f"network.sizing.step={step}")))
     assert wanted in advice(facts, "sizes")
     assert "missed objects: mending them would add 0.500" in advice(facts, "errors")
 
