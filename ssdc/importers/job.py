@@ -68,8 +68,8 @@ def import_model(path: Path, checkpoint: Path | None, request: Request, classes:
         weights = file.check_weights(network.gather_weights(compiled.graph, theirs), compiled.graph, checkpoint)
         contents[MODEL] = file.serialize(file.Model(compiled.settings, classes, compiled.graph, weights))
     folder = runs.write_at_once(compiled.settings, "imported", contents)
-    for key, guess in ssd.guesses.items():
-        if checkpoint and not _is_given(key, request):
+    if checkpoint:
+        for guess in dict.fromkeys(guess for key, guess in ssd.guesses.items() if not _is_given(key, request)):
             log.warning("%s", guess)
     return Imported(compiled, [folder / name for name in contents])
 

@@ -234,9 +234,16 @@ def test_a_file_for_both_phases_gives_the_settings_of_testing():
 def test_the_mean_comes_from_the_user_or_the_caffemodel_or_is_said_to_be_a_guess(caplog):
     caffemodel = random_caffemodel(PLAIN)
     imported(PLAIN, caffemodel)
-    assert "input.mean=0.5 input.std=0.5" in caplog.text
+    assert "BGR less (104, 117, 123)" in caplog.text
     caplog.clear()
     caffemodel.layer.add(name=b"data").transform_param.mean_value.extend([51, 102, 153])
     assert imported(PLAIN, caffemodel).compiled.settings.input.mean == (0.2, 0.4, 0.6)
     assert imported(PLAIN, caffemodel, "input.mean=0.5").compiled.settings.input.mean == (0.5,) * 3
     assert "input.mean" not in caplog.text
+
+
+def test_mobilenet_ssd_gets_its_own_range_of_pixels(caplog):
+    named = f'name: "MobileNet-SSD" {PLAIN}'
+    pixels = imported(named, random_caffemodel(PLAIN)).compiled.settings.input
+    assert (pixels.mean, pixels.std, pixels.order) == ((0.5,) * 3, (0.5,) * 3, "BGR")
+    assert caplog.text.count("from -1 to 1") == 1

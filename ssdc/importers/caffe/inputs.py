@@ -1,5 +1,6 @@
 """What a Caffe network takes: its size, its channels, and what is done to the pixels first."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,13 @@ from ssdc.ir.ops import Conv
 LUMA = {"R": 0.299, "G": 0.587, "B": 0.114}  # as OpenCV reads an image in grey
 UNSTATED_MEAN = (
     "The files do not say how pixels are prepared, so this model takes BGR less (104, 117, 123), as Caffe SSD does. "
-    "If yours differs, import it with input.mean and input.std; MobileNet-SSD needs input.mean=0.5 input.std=0.5"
+    "If yours differs, import it with input.mean and input.std"
+)
+# MobileNet-SSD and the networks that descend from it keep this name, and scale their pixels to run from -1 to 1.
+MOBILENET_SSD = re.compile(r"mobilenet.*ssd", re.I)
+AS_MOBILENET_SSD = (
+    "The files do not say how pixels are prepared, so this model takes BGR from -1 to 1, as MobileNet-SSD does. "
+    "If yours differs, import it with input.mean and input.std"
 )
 MEAN_IN_A_FILE = (
     "The network subtracts a mean_file, which ssdc does not read, so this model takes BGR less (104, 117, 123). "
@@ -38,13 +45,16 @@ def make_input(data: Blob, asked: Settings, has_weights: bool) -> tuple[Layer, l
     return make_layer("grey", Conv, fields, [image], luma if has_weights else None), size
 
 
-def read_preparation(data: Blob, others: list[Message]) -> tuple[dict[str, Any], dict[str, str]]:
+def read_preparation(name: str, data: Blob, others: list[Message]) -> tuple[dict[str, Any], dict[str, str]]:
     """The settings for the pixels, and what is left to a guess.
 
     A deploy file has no data layer. But its output layer may repeat the transform, and a caffemodel that training
     wrote still has the data layer's.
     """
     transforms = [layer.transform_param for layer in (data.layer, *others) if layer.HasField("transform_param")]
+    if not transforms and MOBILENET_SSD.search(name):
+        guessed = {"input.mean": 0.5, "input.std": 0.5}
+        return guessed, dict.fromkeys(guessed, AS_MOBILENET_SSD)
     if not transforms:
         return {}, {"input.mean": UNSTATED_MEAN}
     transform = transforms[0]

@@ -56,8 +56,9 @@ def read_caffe(path: Path, checkpoint: Path | None, asked: Settings) -> Ssd:
 
     if caffemodel and (strangers := set(caffemodel.untaken) - {layer.name for layer in net.layers}):
         log.warning("%s has weights for layers that %s lacks: %s", checkpoint, path, listing(sorted(strangers)))
-    preparation, guesses = inputs.read_preparation(data, [*net.layers, *(caffemodel.layers if caffemodel else [])])
     name = unique(net.name or path.name.partition(".")[0], set())[:NAME_CHARACTERS]
+    trained_layers = caffemodel.layers if caffemodel else []
+    preparation, guesses = inputs.read_preparation(name, data, [*net.layers, *trained_layers])
     return Ssd(name, heads, settings | preparation | {"data_shape": size}, guesses)
 
 
