@@ -18,7 +18,7 @@ Vertex = TypeVar("Vertex")
 
 class Unsupported(Exception):
     def __init__(self, name: str, kind: str, detail: str = "") -> None:
-        article = "an" if kind.lower().startswith(tuple("aeio")) else "a"
+        article = "an" if kind.lower().startswith(tuple("aeiou")) else "a"
         described = f"{kind} with {detail}" if detail else kind
         super().__init__(f"`{name}` is {article} {described}, which ssdc cannot take there")
 

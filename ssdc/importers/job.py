@@ -2,6 +2,8 @@
 
 import logging
 import operator
+import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -29,6 +31,7 @@ log = logging.getLogger(__name__)
 
 NETWORK, MODEL = "network.yaml", "model.safetensors"
 CHECKPOINT_SUFFIXES = (".params", ".caffemodel")
+BACKGROUNDS = ("background", "none_of_the_above")  # with which the lists of OpenCV and Caffe begin
 
 
 class Format(NamedTuple):
@@ -99,13 +102,17 @@ def _apply_stated(ssd: Ssd, asked: Settings, request: Request) -> Settings:
 def _is_given(key: str, request: Request) -> bool:
     """By itself, or in its table, as in `input={mean:0.5}`."""
     table, _, name = key.rpartition(".")
-    return key in request.given or name in request.given.get(table, "")
+    return key in request.given or name in re.findall(r"(\w+)\s*:", request.given.get(table, ""))
 
 
 def _name_classes(given: list[str] | None, number: int) -> list[str]:
     classes = given or [str(index) for index in range(number)]
-    if len(set(classes)) != number or len(set(classes)) != len(classes):
-        message = f"the network predicts {count(number, 'class')}, not {len(set(classes))}"
+    if len(classes) == number + 1 and classes[0].strip("_").casefold() in BACKGROUNDS:
+        classes = classes[1:]
+    if repeated := [name for name, times in Counter(classes).items() if times > 1]:
+        raise SsdcError("mismatch", f"`{repeated[0]}` stands twice", "--classes", help="name each class once")
+    if len(classes) != number:
+        message = f"the network predicts {count(number, 'class')}, not {len(classes)}"
         raise SsdcError("mismatch", message, "--classes", help="name each class once, and leave out the background")
     return classes
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
-from helpers import BACKENDS, needs, needs_shared
+from helpers import BACKENDS, error_of, needs, needs_shared
 from importers.caffe_files import (
     PLAIN,
     SAMPLES,
@@ -28,6 +28,7 @@ from importers.caffe_files import (
 )
 
 from ssdc import api
+from ssdc.cli.commands import app
 from ssdc.model import file
 
 FACE = SAMPLES / "face/yufacedetectnet-open-v1"
@@ -247,3 +248,20 @@ def test_mobilenet_ssd_gets_its_own_range_of_pixels(caplog):
     pixels = imported(named, random_caffemodel(PLAIN)).compiled.settings.input
     assert (pixels.mean, pixels.std, pixels.order) == ((0.5,) * 3, (0.5,) * 3, "BGR")
     assert caplog.text.count("from -1 to 1") == 1
+
+
+def test_a_key_in_a_table_replaces_only_itself():
+    stated = imported(PLAIN).compiled.settings.detect.top_k
+    detect = imported(PLAIN, None, "detect={keep_top_k:7}").compiled.settings.detect
+    assert (detect.top_k, detect.keep_top_k) == (stated, 7)
+
+
+def test_a_list_of_classes_may_begin_with_the_background():
+    imported(PLAIN, random_caffemodel(PLAIN))
+    arguments = ("net.prototxt", "net.caffemodel", "out=o", "overwrite=true")
+    api.import_model(*arguments, classes=["__background__", "cat", "dog"])
+    assert file.load(Path("o/model.safetensors")).classes == ["cat", "dog"]
+    assert error_of(api.import_model, *arguments, classes=["cat", "dog", "dog"]).message == "`dog` stands twice"
+    assert error_of(api.import_model, *arguments, classes=["cat", "dog", "cow"]).code == "mismatch"
+    mistyped = ["import", *arguments, "--classes", "lables.txt"]
+    assert error_of(app, mistyped, standalone_mode=False).code == "missing-file"

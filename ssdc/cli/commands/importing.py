@@ -17,6 +17,8 @@ from ssdc.cli.options import (
 from ssdc.cli.terminal import say
 from ssdc.cli.views import networks as views
 
+CLASS_FILES = (".txt", ".names", ".prototxt", ".pbtxt", ".yaml", ".yml")
+
 app = Typer()
 
 
@@ -35,8 +37,15 @@ def import_(
     """
     paths, overrides = paths_and_overrides(words)
     overrides += as_overrides(data_shape=data_shape, out=out)
-    names = classes if not classes or os.path.isfile(classes) else [name.strip() for name in classes.split(",")]
     network, weights = at_most(paths, 2)
-    imported = api.import_model(network or "", weights, *overrides, classes=names)
+    imported = api.import_model(
+        network or "", weights, *overrides, classes=_file_or_names(classes) if classes else None
+    )
     views.network(api.Network(imported.compiled).to_json())
     say(f"Wrote {', '.join(map(str, imported.files))}")
+
+
+def _file_or_names(classes: str) -> str | list[str]:
+    """A mistyped path is not to become the name of a class."""
+    is_file = os.path.isfile(classes) or classes.lower().endswith(CLASS_FILES)
+    return classes if is_file else [name.strip() for name in classes.split(",")]
