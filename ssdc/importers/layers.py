@@ -1,6 +1,5 @@
 """Write layers as the entries of a network file."""
 
-import dataclasses
 import itertools
 import re
 from typing import Any
@@ -36,9 +35,9 @@ def entry_of(layer: Layer) -> Entry:
     if op.kind not in LAYERS:
         raise Unsupported(layer.name, op.kind, "other layers between it and a head")
     entry: Entry = {"op": op.kind}
-    for field in sorted(dataclasses.fields(op), key=lambda field: field.name != "filters"):
-        if (value := getattr(op, field.name)) != field.default:
-            entry[field.name.rstrip("_")] = shorten(plain(value))
+    if isinstance(op, Conv):
+        entry["filters"] = op.filters  # first, as people write it
+    entry |= {key: shorten(plain(value)) for key, value in op.stated_fields().items()}
     if isinstance(op, Conv) and 1 < op.groups == op.filters == layer.inputs[0].shape.channels:
         del entry["filters"], entry["groups"]
         entry["op"] = "depthwise"

@@ -1,7 +1,5 @@
 """The graph as text."""
 
-import dataclasses
-
 from ssdc.config.schema import spell
 from ssdc.ir.graph import Graph, Node
 
@@ -11,9 +9,5 @@ def to_text(graph: Graph) -> str:
 
 
 def _line(node: Node) -> str:
-    settings = [
-        f"{field.name.rstrip('_')}={spell(getattr(node.op, field.name))}"
-        for field in dataclasses.fields(node.op)
-        if getattr(node.op, field.name) != field.default
-    ]
+    settings = [f"{key}={spell(value)}" for key, value in node.op.stated_fields().items()]
     return f"{node.name}: {node.shape} = {node.op.kind}({', '.join([*node.inputs, *settings])})  # {node.key}"

@@ -1,9 +1,9 @@
 """What every op says about itself."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from enum import Enum, auto
-from typing import Annotated, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 from ssdc.config.network import Side
 from ssdc.config.schema import Range
@@ -71,6 +71,11 @@ class Op:
     kind: ClassVar[str]
     joins: ClassVar[bool] = False  # takes several inputs
 
+    def stated_fields(self) -> dict[str, Any]:
+        """Those that are not at their defaults, by their keys in a network file."""
+        values = ((field, getattr(self, field.name)) for field in fields(self))
+        return {field.name.rstrip("_"): value for field, value in values if value != field.default}
+
     def references(self) -> dict[str, str]:
         """The fields that name further layers to read. Those come last among the inputs."""
         return {}
@@ -87,9 +92,9 @@ class Op:
         if len(reaches) == 1:
             return reaches[0]
         finest = max(range(len(shapes)), key=lambda index: shapes[index].size.area)
-        fields = tuple(map(max, *(reach.field for reach in reaches)))
-        sharp_fields = tuple(map(max, *(reach.sharp_field for reach in reaches)))
-        return Reach(reaches[finest].stride, fields, sharp_fields)
+        field = tuple(map(max, *(reach.field for reach in reaches)))
+        sharp_field = tuple(map(max, *(reach.sharp_field for reach in reaches)))
+        return Reach(reaches[finest].stride, field, sharp_field)
 
     def macs(self, source: Shape, result: Shape) -> int:
         """Multiply-accumulates for one image. Work that grows only with the size of a map is not counted."""
