@@ -21,6 +21,9 @@ STANDARD_INPUT = "-"
 SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "tcp", "udp")
 CAMERA = re.compile(r"camera:([0-9]{1,4})")
 URL = re.compile(r"([A-Za-z][A-Za-z0-9]+)://(.*)", re.DOTALL)
+LOGIN = re.compile(r"^[^/?#]*@")
+# The host ends at the first of `/?#`. If that leaves it a port that is no number, it is half of a password.
+BROKEN_LOGIN = re.compile(r"[^/?#@:\[]*:(?!\d+[/?#])[^/?#@]*[/?#].*@", re.DOTALL)
 
 
 class Stream(NamedTuple):
@@ -40,7 +43,10 @@ class Stream(NamedTuple):
         if not (url := URL.fullmatch(word)):
             return None
         scheme, rest = url[1].lower(), url[2]
-        public = re.sub(r"^[^/]*@", "", rest)
+        if BROKEN_LOGIN.match(rest):
+            message, remedy = "the password has a /, ? or # in it", "write those as %2F, %3F and %23"
+            raise SsdcError("bad-stream", message, f"{scheme}://{rest.rpartition('@')[2]}", help=remedy)
+        public = LOGIN.sub("", rest)
         if scheme not in SCHEMES:
             remedy = suggest(scheme, SCHEMES, "{}://")
             raise SsdcError("bad-stream", "this kind of address cannot be read", f"{scheme}://{public}", help=remedy)

@@ -221,3 +221,14 @@ def test_a_source_that_cannot_be_read_gets_one_message():
         with piped_in([content]):
             assert error_of(list, read("-")).code == "bad-stream"
     assert "rtsp://" in error_of(Stream.parse, "rstp://127.0.0.1/a").help
+
+
+@pytest.mark.parametrize("mark", "/?#")
+def test_a_password_that_breaks_its_url_is_not_shown(mark):
+    error = error_of(Stream.parse, f"rtsp://me:top{mark}secret@127.0.0.1/a")
+    assert error.where == "rtsp://127.0.0.1/a" and "secret" not in str(error)
+
+
+@pytest.mark.parametrize("rest", ["127.0.0.1:554/a@b", "127.0.0.1?from=a@b", "[::1]:554/a@b"])
+def test_an_at_sign_after_the_host_is_no_password(rest):
+    assert Stream.parse(f"rtsp://{rest}").name == Stream.parse(f"rtsp://me:p@ss@{rest}").name == f"rtsp://{rest}"
