@@ -98,6 +98,8 @@ def gather(inputs: Sequence[str | PathLike[str]], output_folders: Sequence[Path]
                     sources.add_file(path)
                 except SsdcError as error:
                     log.warning("%s: %s; skipped it", path, error.message)
+    if not (sources.files or sources.streams or stop.is_set()):
+        raise SsdcError("no-images", "there is no image or video that can be read", inputs[0], help="check the path")
     return sources
 
 

@@ -132,3 +132,9 @@ def test_results_give_arrays(detector, threshold):
         assert found.boxes.shape == (len(result.detections), 4)
         rows = zip(found.classes, found.scores, found.boxes, strict=True)
         assert [(detector.classes[index], score, tuple(box)) for index, score, box in rows] == result.detections
+
+
+def test_a_folder_of_nothing_but_bad_files_is_an_error():
+    folder = write_tree("photos", {"a.jpg": "text", "b.mp4": "text"})
+    assert error_of(list, api.detect(MODEL, [folder], save="saved")).code == "no-images"
+    assert not Path("saved").exists()
