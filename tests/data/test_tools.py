@@ -212,3 +212,12 @@ def test_a_sagemaker_job_with_its_other_manifests():
     }
     data = load(written(content, "a.jpg b.jpg c.jpg"))
     assert (classes_by_image(data), set(corners_of(data))) == ({"a.jpg": "nut", "b.jpg": "nut bolt"}, {BOX})
+
+
+def test_an_emptied_create_ml_file_is_reported():
+    shape = {"label": "nut", "coordinates": {"x": 30, "y": 40, "width": 40, "height": 40}}
+    data = load(
+        written({"a.json": json.dumps([{"image": "a.jpg", "annotations": [shape]}]), "b.json": ""}, "a.jpg b.jpg")
+    )
+    assert len(data.splits["train"].records) == 1
+    assert [(problem.file[-6:], problem.action) for problem in data.problems] == [("b.json", "left its image out")]

@@ -77,7 +77,14 @@ class Reader:
 
     @cached_property
     def label_files(self) -> list[Path]:
-        return [path for path in self.tree.files(*self.suffixes) if self.recognises(path)]
+        """With the emptied files among them, whose images are not to pass for background or go unmentioned."""
+        paths = self.tree.files(*self.suffixes)
+        sound = set(filter(self.recognises, paths))
+        return [path for path in paths if path in sound or self.is_emptied(path)] if sound else []
+
+    def is_emptied(self, path: Path) -> bool:
+        """Whether a file that it does not recognise was one image's labels, in a format that has such files."""
+        return False
 
     def every_source(self) -> list[Source]:
         return [Source(path) for path in self.label_files]
@@ -135,6 +142,10 @@ class TableReader(Reader):
     """For a format whose files each hold the labels of many images."""
 
     lists_every_image: ClassVar[bool] = True  # those with no boxes too
+
+    def __init__(self, folder: Folder) -> None:
+        super().__init__(folder)
+        self._parts_of = cache(self.parts_of)
 
     def parse(self, source: Source, reading: Reading) -> list[Entry]:
         """An entry for each image, with its `reference` or its `picture`."""
@@ -195,7 +206,7 @@ class TableReader(Reader):
             reading.nearby_images = self.images_beside(reading.entries)
 
     def _sources_in(self, path: Path) -> list[Source]:
-        return [Source(path, part) for part in self.parts_of(path)] or [Source(path)]
+        return [Source(path, part) for part in self._parts_of(path)] or [Source(path)]
 
 
 def _classes_of(entries: list[Entry]) -> set[str]:

@@ -21,19 +21,16 @@ class CsvReader(TableReader):
 
     def __init__(self, folder: Folder) -> None:
         super().__init__(folder)
-        self._parts: dict[Path, list[str]] = {}
         self._table = cache(Table)
 
     def recognises(self, path: Path) -> bool:
         return find_layout(text.head(path)) is not None
 
     def parts_of(self, path: Path) -> list[str]:
-        if path not in self._parts:
-            layout = find_layout(text.head(path))
-            may_have_splits = layout and layout.columns.keys() & SPLIT_HEADINGS
-            rows = self._table(path).rows() if may_have_splits else []
-            self._parts[path] = list(dict.fromkeys(cells["part"] for _, cells in rows if "part" in cells))
-        return self._parts[path]
+        layout = find_layout(text.head(path))
+        may_have_splits = layout and layout.columns.keys() & SPLIT_HEADINGS
+        rows = self._table(path).rows() if may_have_splits else []
+        return list(dict.fromkeys(cells["part"] for _, cells in rows if "part" in cells))
 
     def parse(self, source: Source, reading: Reading) -> list[Entry]:
         entries: dict[str, Entry] = {}

@@ -3,7 +3,6 @@
 import math
 import re
 from collections import defaultdict
-from functools import cached_property
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
@@ -28,16 +27,8 @@ class VocReader(PerImageReader):
     def recognises(self, path: Path) -> bool:
         return text.contains(path, ROOT_TAG)
 
-    @cached_property
-    def label_files(self) -> list[Path]:
-        """With the emptied or garbled files among them, whose images are not to pass for background."""
-        paths = self.tree.files(*self.suffixes)
-        sound = set(filter(self.recognises, paths))
-
-        def is_garbled(path: Path) -> bool:
-            return self.folder.pairing.has_image(path.stem) and not text.contains(path, ANY_TAG)
-
-        return [path for path in paths if path in sound or is_garbled(path)] if sound else []
+    def is_emptied(self, path: Path) -> bool:
+        return self.folder.pairing.has_image(path.stem) and not text.contains(path, ANY_TAG)
 
     def stated_splits(self) -> Splits:
         """The other folders of ImageSets are for other tasks."""

@@ -30,6 +30,9 @@ class CreateMlReader(ExportReader):
             return False
         return text.contains(path, COORDINATES) or bool(ONE_EMPTY_IMAGE.fullmatch(start))
 
+    def is_emptied(self, path: Path) -> bool:
+        return self.folder.pairing.has_image(path.stem) and not text.head(path).strip()
+
     def parse_export(self, source: Source, reading: Reading) -> list[Entry]:
         return [_entry(image, source.path, reading) for image in files.read_json(source.path, limits.LABEL_TABLE_MB)]
 

@@ -9,7 +9,7 @@ from ssdc.config import limits
 from ssdc.data import outlines, text, xml_files
 from ssdc.data.entries import Entry, Reading
 from ssdc.data.folder_names import role_of
-from ssdc.data.readers.base import WHOLE, Folder, Source
+from ssdc.data.readers.base import WHOLE, Source
 from ssdc.data.readers.tools.base import ExportReader
 from ssdc.data.readers.tools.drawn import NoAreaError, class_name, numbers, reading_shape
 from ssdc.data.records import Box, Label
@@ -26,19 +26,13 @@ class CvatReader(ExportReader):
     tool = "CVAT"
     suffixes = (".xml",)
 
-    def __init__(self, folder: Folder) -> None:
-        super().__init__(folder)
-        self._parts: dict[Path, list[str]] = {}
-
     def recognises(self, path: Path) -> bool:
         return bool(ROOT_TAG.search(text.head(path))) and text.contains(path, OWN_TAG)
 
     def parts_of(self, path: Path) -> list[str]:
         """A project's subsets, if any is named like a split."""
-        if path not in self._parts:
-            parts = _subsets_in(path) if text.contains(path, SUBSET) else []
-            self._parts[path] = parts if any(map(role_of, parts)) else []
-        return self._parts[path]
+        parts = _subsets_in(path) if text.contains(path, SUBSET) else []
+        return parts if any(map(role_of, parts)) else []
 
     def parse_export(self, source: Source, reading: Reading) -> list[Entry]:
         root = xml_files.parse(source.path, limits.LABEL_TABLE_MB)

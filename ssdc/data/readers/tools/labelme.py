@@ -2,7 +2,6 @@
 
 import math
 import re
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -28,16 +27,8 @@ class LabelMeReader(PerImageReader):
         start = text.head(path).lstrip()
         return start.startswith("{") and bool(EARLY_KEY.search(start)) and text.contains(path, OWN_KEY)
 
-    @cached_property
-    def label_files(self) -> list[Path]:
-        """With the emptied files among them, whose images are not to pass for background."""
-        paths = self.tree.files(*self.suffixes)
-        sound = set(filter(self.recognises, paths))
-
-        def is_emptied(path: Path) -> bool:
-            return self.folder.pairing.has_image(path.stem) and not text.head(path).strip()
-
-        return [path for path in paths if path in sound or is_emptied(path)] if sound else []
+    def is_emptied(self, path: Path) -> bool:
+        return self.folder.pairing.has_image(path.stem) and not text.head(path).strip()
 
     def stated_image(self, path: Path) -> str:
         try:
