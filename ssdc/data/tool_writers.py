@@ -12,6 +12,13 @@ from ssdc.data.records import Dataset, Files, Label, Record
 from ssdc.data.xml_files import add_with_attributes, add_with_children
 
 LABELME_VERSION = "5.0.1"  # of its format; LabelMe warns of a file without one
+CVAT_DIFFICULT = {
+    "name": "difficult",
+    "mutable": False,
+    "input_type": "checkbox",
+    "default_value": "false",
+    "values": ["false"],
+}
 
 
 def cvat(dataset: Dataset, folder: Path) -> Files:
@@ -29,9 +36,13 @@ def cvat(dataset: Dataset, folder: Path) -> Files:
         image = add_with_attributes(root, "image", id=number, name=name, subset=role, width=width, height=height)
         for label in record.labels:
             corners = dict(zip(("xtl", "ytl", "xbr", "ybr"), label.box, strict=True))
-            add_with_attributes(image, "box", label=label.name, source=source, occluded=0, **corners, z_order=0)
+            box = add_with_attributes(image, "box", label=label.name, source=source, occluded=0, **corners, z_order=0)
+            if label.difficult or label.crowd:
+                add_with_attributes(box, "attribute", name="difficult").text = "true"
     yield "annotations.xml", xml_files.dump(root)
-    yield "cvat_labels.json", _dump([{"name": name, "type": "rectangle", "attributes": []} for name in dataset.classes])
+    attributes = [] if root.find("image/box/attribute") is None else [CVAT_DIFFICULT]
+    declared = [{"name": name, "type": "rectangle", "attributes": attributes} for name in dataset.classes]
+    yield "cvat_labels.json", _dump(declared)
 
 
 def labelme(dataset: Dataset, folder: Path) -> Files:
@@ -57,6 +68,7 @@ def _labelme_shape(label: Label, made_by: str | None) -> dict[str, Any]:
         "description": f"Model-labelled by {made_by}, with a score of {label.score:.2f}" if made_by else "",
         "shape_type": "rectangle",
         "flags": {},
+        **({"difficult": True} if label.difficult or label.crowd else {}),
     }
 
 

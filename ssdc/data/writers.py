@@ -141,7 +141,7 @@ TARGETS = {
     "caffe": Target(_caffe, "JPEGImages", ("difficult",)),
     "lst": Target(_lst, "images", ("difficult",)),
     "rec": Target(_rec, "images", ("difficult",), keeps_images=False),
-    "cvat": Target(tool_writers.cvat, "images/{role}", ()),
+    "cvat": Target(tool_writers.cvat, "images/{role}", ("difficult",)),
     "labelstudio": Target(tool_writers.label_studio, "images/{role}", ()),
-    "labelme": Target(tool_writers.labelme, "{role}", ()),
+    "labelme": Target(tool_writers.labelme, "{role}", ("difficult",)),
 }

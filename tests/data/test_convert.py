@@ -26,6 +26,7 @@ def test_converting_and_reading_back_keeps_every_box(source, to, caplog):
     assert [len(split.records) for split in after.splits.values()] == [2, 1]
     kept_flag = any(label.difficult for record in after.splits["train"].records for label in record.labels)
     assert kept_flag != ("no difficult flag" in caplog.text)
+    assert kept_flag == (to not in ("yolo", "labelstudio"))
 
 
 def test_converting_resizes_and_spares_its_source(source):
