@@ -85,6 +85,15 @@ class Output:
             finally:
                 shutil.rmtree(scratch, ignore_errors=True)
 
+    @contextmanager
+    def superseding(self) -> Iterator[Path]:
+        """As `staging`, and then those of ssdc's earlier files that were not written again go."""
+        earlier = self.own_files()
+        with self.staging() as scratch:
+            yield scratch
+            written = files_under(scratch)
+        self.remove(set(earlier) - set(written))
+
     def remove(self, names: Iterable[Name]) -> None:
         """Remove files that newer output has made stale, and the folders that this leaves empty."""
         for name in names:

@@ -27,12 +27,8 @@ def write_dataset(
         return
     if dataset.format != "shapes" and dataset.root.resolve().is_relative_to(out.resolve()):
         raise SsdcError("exists", "this folder holds the dataset itself", out, help="choose a folder beside it")
-    output = Output(out, overwrite)
-    earlier = output.own_files()
-    with output.staging() as scratch:
+    with Output(out, overwrite).superseding() as scratch:
         convert(dataset, to, scratch, resize, shuffle_seed)
-        written = outputs.files_under(scratch)
-    output.remove(set(earlier) - set(written))
 
 
 def _is_occupied(folder: Path) -> bool:

@@ -48,12 +48,8 @@ def check_free(out: Path, inputs: Sequence[Path], overwrite: bool) -> None:
 
 def write(dataset: Dataset, to: str, out: Path, threshold: float) -> Dataset:
     """Returns the dataset with its images at their places within `out`."""
-    output = Output(out)
-    earlier = output.own_files()
-    with output.staging() as scratch:
+    with Output(out).superseding() as scratch:
         written = convert.write(dataset, to, scratch)
         notice = NOTICE.format(model=dataset.made_by, threshold=threshold, steps=STEPS[to])
         (scratch / NOTICE_FILE).write_text(notice, "utf-8")
-        current = outputs.files_under(scratch)
-    output.remove(set(earlier) - set(current))
     return written
