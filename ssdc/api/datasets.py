@@ -26,7 +26,7 @@ def preview_data(*overrides: str, out: File = "preview.jpg", images: int = 16, c
     from ssdc.prepare.setup import load_dataset
 
     settings = make_request(overrides, config_dir).settings()
-    path = Path(settings.out or out)
+    path = Path(settings.out or out).expanduser()
     path = path if path.suffix and not path.is_dir() else path / "preview.jpg"
     with outputs.writing(path, settings.overwrite) as scratch:
         data.preview(load_dataset(settings), settings, scratch, images)
@@ -43,8 +43,9 @@ def convert_data(
     settings = Request(overrides).with_default("dataset.holdout", "0").alone()
     if not (out := out or settings.out):
         raise SsdcError("missing-key", "the converted data needs a folder", "--out", help="add --out DIR")
-    check_free(Path(out), settings.overwrite)
+    folder = Path(out).expanduser()
+    check_free(folder, settings.overwrite)
     loaded = dataset.load(settings.dataset, settings.seed, ("train", "val", "test"))
     dataset.warn_of_problems(loaded)
-    write_dataset(loaded, to, Path(out), settings.overwrite, resize, settings.seed if shuffle else None)
-    return Path(out)
+    write_dataset(loaded, to, folder, settings.overwrite, resize, settings.seed if shuffle else None)
+    return folder

@@ -69,3 +69,10 @@ def test_we_read_mxnets_rec_and_write_the_same_bytes(source):
     assert boxes_of(data) == [((80, 100), "0", 10, 20, 50, 60)]
     assert images.read_encoded(data.splits["train"].records[0].picture) == image
     assert Path("d/train.rec").read_bytes() == recordio.pack(5, label, image)
+
+
+def test_a_tilde_in_out_is_the_home_folder(source, monkeypatch, tmp_path):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+    api.convert_data(f"dataset.root={source}", "out=~/converted", to="yolo")
+    assert (tmp_path / "home/converted/data.yaml").is_file()
