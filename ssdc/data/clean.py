@@ -1,6 +1,5 @@
 """Check every image and box. Whatever is changed or left out is reported."""
 
-import hashlib
 import math
 import unicodedata
 from collections import defaultdict, deque
@@ -48,23 +47,6 @@ def as_stated(name: str, records: list[Record], problems: list[Problem]) -> Spli
         else:
             kept.append(replace(record, size=record.size or Size(1, 1)))  # boxes in pixels are scored without it
     return Split(name, kept)
-
-
-def report_shared_images(dataset: Dataset) -> None:
-    by_length = defaultdict(list)
-    for role, split in dataset.splits.items():
-        for record in split.records:
-            by_length[record.picture.path.stat().st_size, record.picture.offset].append((role, record.picture))
-    for group in by_length.values():
-        if len({role for role, _ in group}) > 1:
-            first: dict[bytes, tuple[str, Picture]] = {}
-            for role, picture in group:
-                digest = hashlib.sha1(images.read_encoded(picture)).digest()
-                earlier_role, earlier = first.setdefault(digest, (role, picture))
-                if earlier_role != role:
-                    twin = "" if earlier == picture else f", as {earlier.path.name}"
-                    problem = f"this {role} image is in {earlier_role} too{twin}, which flatters the score"
-                    dataset.problems.append(Problem(str(picture), problem, "kept both"))
 
 
 def report_similar_classes(dataset: Dataset) -> None:

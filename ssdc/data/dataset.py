@@ -63,7 +63,7 @@ def load(
         message = f"{len(dataset.classes):,} classes are over the limit of {limits.CLASSES:,}"
         raise SsdcError("limit", message, tree.root, help="check that the class column holds classes")
     if not untouched:
-        clean.report_shared_images(dataset)
+        leaks.report_shared_images(dataset)
         clean.report_similar_classes(dataset)
     return dataset
 

@@ -67,6 +67,11 @@ def decode(picture: Picture, reduction: int = 1) -> np.ndarray:
     return pixels if drafted else reduce(pixels, reduction)
 
 
+def reduction_for(length: int, needed: int) -> int:
+    """The greatest that leaves `needed` pixels of a side this long."""
+    return max(factor for factor in REDUCTIONS if factor == 1 or length >= factor * needed)
+
+
 def reduce(pixels: np.ndarray, reduction: int) -> np.ndarray:
     if reduction == 1:
         return pixels

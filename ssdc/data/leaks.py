@@ -1,10 +1,12 @@
 """Say where validation is flattered by images that training has too."""
 
+import hashlib
 import logging
 import math
+from collections import defaultdict
 
-from ssdc.data import likeness
-from ssdc.data.records import Dataset, Problem, Record
+from ssdc.data import images, likeness
+from ssdc.data.records import Dataset, Picture, Problem, Record
 from ssdc.data.seen import Past, Seen, digests_of
 from ssdc.data.validation import HELD_OUT
 from ssdc.diagnostics import count, listing
@@ -42,6 +44,23 @@ def find_twins(dataset: Dataset, most: int | None = None) -> list[Problem]:
             )
             problems.append(Problem(str(dataset.root), problem, "kept the splits as they are"))
     return problems
+
+
+def report_shared_images(dataset: Dataset) -> None:
+    by_length = defaultdict(list)
+    for role, split in dataset.splits.items():
+        for record in split.records:
+            by_length[record.picture.path.stat().st_size, record.picture.offset].append((role, record.picture))
+    for group in by_length.values():
+        if len({role for role, _ in group}) > 1:
+            first: dict[bytes, tuple[str, Picture]] = {}
+            for role, picture in group:
+                digest = hashlib.sha1(images.read_encoded(picture)).digest()
+                earlier_role, earlier = first.setdefault(digest, (role, picture))
+                if earlier_role != role:
+                    twin = "" if earlier == picture else f", as {earlier.path.name}"
+                    problem = f"this {role} image is in {earlier_role} too{twin}, which flatters the score"
+                    dataset.problems.append(Problem(str(picture), problem, "kept both"))
 
 
 def warn_of_trained_images(dataset: Dataset, past: Past) -> None:

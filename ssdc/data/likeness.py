@@ -60,7 +60,7 @@ def have_twins(looks: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 def _look_of(record: Record) -> np.ndarray:
-    reduction = next((factor for factor in (8, 4, 2) if min(record.shape) >= factor * THUMBNAIL), 1)
+    reduction = images.reduction_for(min(record.shape), THUMBNAIL)
     try:
         pixels = images.decode(record.picture, reduction)
     except SsdcError:  # damage deep in a file is for the loader to report

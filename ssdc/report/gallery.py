@@ -98,8 +98,7 @@ def _describe_boxes(evaluation: Evaluation, image: int) -> Facts:
 def _show(record: Record, window: np.ndarray, side: int) -> Facts:
     """A part of an image as a JPEG in a URL. Without the image, the page draws the boxes on grey."""
     view = {"window": window.tolist(), "picture": ""}
-    length = int(geometry.sides(window).max())
-    reduction = next((factor for factor in (8, 4, 2) if length >= factor * side), 1)
+    reduction = images.reduction_for(int(geometry.sides(window).max()), side)
     try:
         pixels = images.decode(record.picture, reduction)
     except SsdcError:  # a file of detections is scored without the images
