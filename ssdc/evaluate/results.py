@@ -14,6 +14,7 @@ import numpy as np
 from ssdc import files
 from ssdc.boxes.objects import Found
 from ssdc.config import limits
+from ssdc.data import outlines, text
 from ssdc.data.records import Dataset
 from ssdc.diagnostics import SsdcError, count
 from ssdc.evaluate.naming import ImageIndex
@@ -32,8 +33,23 @@ class ImageResults(NamedTuple):
 
 def read(path: Path, dataset: Dataset) -> tuple[list[Found], np.ndarray]:
     """The detections of each validation image, and the order that puts them all back as the file has them."""
-    records = dataset.splits["val"].records
-    images = ImageIndex(records)
+    content = files.read_json(path, limits.LABEL_TABLE_MB)
+    try:
+        table = _tabulate(content, dataset, path)
+    except (KeyError, TypeError, ValueError, AttributeError):
+        message = "expected a list of {image_id, category_id, bbox: [x, y, w, h], score}"
+        raise SsdcError("syntax", message, path, help="write COCO results, or use `ssdc detect --json`") from None
+    by_image = np.argsort(table[:, 0], kind="stable")
+    table = table[by_image]
+    image_starts = np.searchsorted(table[:, 0], np.arange(1, len(dataset.splits["val"].records)))
+    found = [Found(own[:, 3:], own[:, 1].astype(int), own[:, 2]) for own in np.split(table, image_starts)]
+    return found, np.argsort(by_image)
+
+
+def _tabulate(content: Any, dataset: Dataset, path: Path) -> np.ndarray:
+    """A row for each detection: its image, class, score and corners. This takes the file's structure on trust."""
+    split = dataset.splits["val"]
+    images = ImageIndex(split.records)
     ids = dataset.category_ids or {name: index + 1 for name, index in dataset.class_index.items()}
     classes = {str(id): dataset.class_index[name] for name, id in ids.items()}
     classes |= {id: dataset.class_index[name] for id, name in dataset.renamed_ids.items()}
@@ -44,35 +60,25 @@ def read(path: Path, dataset: Dataset) -> tuple[list[Found], np.ndarray]:
         return classes.get(str(entry["category_id"]))
 
     rows, strangers = [], 0
-    try:
-        for entry in _entries(files.read_json(path, limits.LABEL_TABLE_MB)):
-            # ssdc's own entries name their image's file and their class, which hold whatever the truth's ids are.
-            stated = str(entry["image"] if "image" in entry else entry["image_id"])
-            image = images.find_file(Path(stated)) if "image" in entry else images.find_id(stated)
-            if image is None:
-                message = f"the image `{stated}` is not in the split `{dataset.splits['val'].name}`"
-                raise SsdcError("mismatch", message, path, help="name the split that was detected on with dataset.val")
-            known = class_of(entry)
-            x, y, width, height = entry["bbox"]
-            if known is None:
-                strangers += 1
-            else:
-                rows.append((image, known, entry["score"], x, y, x + width, y + height))
-        table = np.array(rows, float).reshape(-1, 7)
-        if not np.isfinite(table).all():
-            raise ValueError
-    except (KeyError, TypeError, ValueError):
-        message = "expected a list of {image_id, category_id, bbox: [x, y, w, h], score}"
-        raise SsdcError("syntax", message, path, help="write COCO results, or use `ssdc detect --json`") from None
+    for entry in _entries(content):
+        # ssdc's own entries name their image's file and their class, which hold whatever the truth's ids are.
+        stated = str(entry["image"] if "image" in entry else entry["image_id"])
+        image = images.find_file(Path(stated)) if "image" in entry else images.find_id(stated)
+        if image is None:
+            message = f"the image `{stated}` is not in the split `{split.name}`"
+            raise SsdcError("mismatch", message, path, help="name the split that was detected on with dataset.val")
+        box = outlines.from_corner(*map(text.number, entry["bbox"]))
+        if (known := class_of(entry)) is None:
+            strangers += 1
+        else:
+            rows.append((image, known, text.number(entry["score"]), *box))
+    table = np.array(rows, float).reshape(-1, 7)
+    if not np.isfinite(table).all():
+        raise ValueError("a number is not finite")
     if strangers:
-        log.warning(
-            "%s in %s are of classes that the dataset lacks, and are not scored", count(strangers, "detection"), path
-        )
-    by_image = np.argsort(table[:, 0], kind="stable")
-    table = table[by_image]
-    image_starts = np.searchsorted(table[:, 0], np.arange(1, len(records)))
-    found = [Found(own[:, 3:], own[:, 1].astype(int), own[:, 2]) for own in np.split(table, image_starts)]
-    return found, np.argsort(by_image)
+        unscored = count(strangers, "detection")
+        log.warning("%s in %s are of classes that the dataset lacks, and are not scored", unscored, path)
+    return table
 
 
 def file_names(format: ResultFormat, classes: Sequence[str]) -> list[str]:
@@ -129,5 +135,5 @@ def _entries(content: list[dict[str, Any]]) -> Iterable[dict[str, Any]]:
         if "detections" not in entry:
             yield entry
         for detection in entry.get("detections", ()):
-            x1, y1, x2, y2 = detection["box"]
+            x1, y1, x2, y2 = map(text.number, detection["box"])
             yield detection | {"image": entry["image"], "bbox": [x1, y1, x2 - x1, y2 - y1]}

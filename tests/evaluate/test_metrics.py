@@ -128,3 +128,18 @@ def test_the_text_formats_of_results():
         "comp4_det_test_dog.txt": "img 0.500000 1 2 10 12\n",
         "detections.txt": "img 2 0.500000 1 2 10 12\n",
     }
+
+
+def test_numbers_in_quotes_are_numbers_and_other_forms_are_refused():
+    truth = {
+        "images": [{"id": 1, "file_name": "a.jpg"}],
+        "annotations": [{"image_id": 1, "category_id": 1, "bbox": [9, 9, 40, 40]}],
+        "categories": [{"id": 1, "name": "a"}],
+    }
+    Path("truth.json").write_text(json.dumps(truth))
+    quoted = {"image_id": 1, "category_id": 1, "bbox": ["9", "9", "40", "40"], "score": "0.7"}
+    Path("detections.json").write_text(json.dumps([quoted]))
+    assert scored(".")["map"] == 1
+    for content in ({"detections": [quoted]}, [quoted | {"score": 10**400}]):
+        Path("detections.json").write_text(json.dumps(content))
+        assert error_of(scored, ".").code == "syntax"
