@@ -3,12 +3,13 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
 from ssdc import files, outputs, runs
 from ssdc.config import overrides
 from ssdc.config.load import Request
+from ssdc.config.schema import typed
 from ssdc.diagnostics import SsdcError
 from ssdc.outputs import Output
 from ssdc.sweep import results, trial
@@ -21,7 +22,17 @@ TRIAL_FILES = (
     *(results.RECORD, trial.LOG),
     *(trial.LOCK, runs.LOCK, outputs.LEDGER),
 )
-SAVED_KEYS = {"command", "fixed", "config_dir", "config", "words"}
+
+
+@dataclass(frozen=True)
+class Saved:
+    """What a sweep was asked for. Two that differ only in what they sweep over are equal, and share a folder."""
+
+    command: str
+    fixed: dict[str, str]
+    config_dir: str
+    config: str
+    words: tuple[str, ...] = field(compare=False)
 
 
 def recall_request(request: Request) -> Request:
@@ -32,8 +43,8 @@ def recall_request(request: Request) -> Request:
     if not saved:
         raise SsdcError("no-run", "there is no sweep here to resume", named, help="name the `out` folder of one")
     added = [word for word in request.words if not word.startswith("resume=")]
-    config_dir, config = (Path(saved[key]) if saved[key] else None for key in ("config_dir", "config"))
-    return Request([*saved["words"], *added, f"out={named}"], config_dir, config)
+    config_dir, config = (Path(path) if path else None for path in (saved.config_dir, saved.config))
+    return Request([*saved.words, *added, f"out={named}"], config_dir, config)
 
 
 @contextmanager
@@ -41,15 +52,14 @@ def claim(command: str, request: Request, fixed: dict[str, str]) -> Iterator[Pat
     """Hold the sweep's folder, and yield the one to work in. A sweep with the same fixed keys is continued."""
     given = request.given
     folder = Path(given["out"]).expanduser() if "out" in given else files.new_folder(Path("runs", "sweep"))
-    sources = {"config_dir": str(request.config_dir or ""), "config": str(request.config or "")}
-    mark = {"command": command, "fixed": fixed, **sources}
-    words = [word for word in request.words if overrides.split(word)[0] not in ("out", "overwrite")]
+    words = tuple(word for word in request.words if overrides.split(word)[0] not in ("out", "overwrite"))
+    asked = Saved(command, fixed, str(request.config_dir or ""), str(request.config or ""), words)
     Output(folder).check()
     folder.mkdir(parents=True, exist_ok=True)
     with runs.lock(folder):
         overwrite = given.get("overwrite", "").lower() == "true"
-        workplace = _start_again(folder) if overwrite else _continue(folder, mark)
-        Output(workplace, overwrite=True).write({runs.SWEEP: json.dumps(mark | {"words": words}, indent=2)})
+        workplace = _start_again(folder) if overwrite else _continue(folder, asked)
+        Output(workplace, overwrite=True).write({runs.SWEEP: json.dumps(asdict(asked), indent=2)})
         yield workplace.absolute()
 
 
@@ -73,14 +83,14 @@ def _start_again(folder: Path) -> Path:
     return runs.begin_replacement(folder) if is_occupied else folder
 
 
-def _continue(folder: Path, mark: dict[str, Any]) -> Path:
+def _continue(folder: Path, asked: Saved) -> Path:
     workplace = runs.latest(folder, runs.SWEEP)
     earlier, output = _read_saved(workplace), Output(workplace)
     if not earlier:
         if (folder / runs.CONFIG).exists():
             raise runs.taken_error(folder)
         output.check((runs.SWEEP, *RESULTS, *HYDRAS_FILES))
-    elif any(earlier[key] != value for key, value in mark.items()):
+    elif earlier != asked:
         raise runs.taken_error(folder)
     else:
         if not output.has_written(runs.SWEEP):  # a sweep of ssdc 0.1.0, which kept no ledger
@@ -89,13 +99,12 @@ def _continue(folder: Path, mark: dict[str, Any]) -> Path:
     return workplace
 
 
-def _read_saved(folder: Path) -> dict[str, Any]:
+def _read_saved(folder: Path) -> Saved | None:
     """What the sweep in this folder was asked for. A file of that name may also be the user's."""
     try:
-        saved = files.read_json(folder / runs.SWEEP, 1)
+        return typed(Saved, files.read_json(folder / runs.SWEEP, results.RECORD_MB), "")
     except SsdcError:
-        return {}
-    return saved if isinstance(saved, dict) and saved.keys() >= SAVED_KEYS else {}
+        return None
 
 
 def _trial_folders(folder: Path) -> list[Path]:

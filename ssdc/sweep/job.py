@@ -11,13 +11,13 @@ from hydra import initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
 
 from ssdc import host, outputs
+from ssdc.compare.trials import Trial, rank, select_scored
 from ssdc.config import overrides
 from ssdc.config.load import CONF, Request, hydra_errors, own_hydra
 from ssdc.diagnostics import RunError
 from ssdc.sweep import folder as sweep_folder
 from ssdc.sweep import results
 from ssdc.sweep.plan import SweepOverrides
-from ssdc.sweep.results import Trial
 from ssdc.sweep.trial import Runner, TrialFailed
 
 log = logging.getLogger(__name__)
@@ -50,12 +50,12 @@ def sweep(command: str, request: Request) -> Sweep:
         with _quiet_optuna() if asked.searches else contextlib.nullcontext():
             _run_hydra(runner, [*QUIET, *places, *words])
         trials = results.read_all(workplace)
-        if results.select_scored(trials):
+        if select_scored(trials):
             with outputs.writing(workplace / results.PLOT, overwrite=False) as scratch:
-                results.plot(results.rank(trials), scratch)
+                results.plot(rank(trials), scratch)
         folder = sweep_folder.finish(workplace)
     shared = ["ssdc", command, *asked.flags, *map("=".join, asked.fixed.items())]
-    return Sweep(folder, results.rank(results.read_all(folder)), shared)
+    return Sweep(folder, rank(results.read_all(folder)), shared)
 
 
 @contextlib.contextmanager

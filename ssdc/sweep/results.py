@@ -3,20 +3,21 @@
 import csv
 import io
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
 from ssdc import files, runs
-from ssdc.compare.trials import NUMBER, Trial, pareto_front, rank, select_scored, swept_keys
+from ssdc.compare.trials import NUMBER, Trial, pareto_front, select_scored, swept_keys
+from ssdc.config.schema import convert, typed
+from ssdc.diagnostics import SsdcError
 from ssdc.outputs import Output
 from ssdc.pictures.figure import figure, log_scale
 
-__all__ = ["Trial", "rank", "select_scored"]  # the rest of a sweep takes these from here
-
 RECORD, TABLE, PLOT = "trial.json", "results.csv", "results.png"
+RECORD_MB = 1
 FIGURES = ("map", "macs", "parameters", "anchors", "coverage", "epochs", "seconds")
 
 
@@ -32,9 +33,15 @@ def write_table(sweep: Path) -> None:
 
 def read(folder: Path) -> Trial | None:
     """A trial's record, with the paths of where it lies now."""
-    if not (folder / RECORD).is_file():
+    path = folder / RECORD
+    if not path.is_file():
         return None
-    trial = Trial(**json.loads((folder / RECORD).read_bytes()) | {"folder": str(folder)})
+    try:
+        trial = replace(typed(Trial, files.read_json(path, RECORD_MB), ""), folder=str(folder))
+        _check_record(trial)
+    except SsdcError:
+        remedy = "remove it, and the same command does that trial again"
+        raise SsdcError("syntax", "this is not the record of a trial", path, help=remedy) from None
     if "model" in trial.figures:
         trial.figures["model"] = str(folder / runs.BEST)
     return trial
@@ -64,6 +71,14 @@ def plot(trials: list[Trial], path: Path) -> None:
             costs = [trial.figures["macs"] / 1e9 for trial in front]
             row[-1].step(costs, [trial.figures["map"] for trial in front], "o-", where="post")
             row[-1].set(xlabel="GMACs", ylabel="mAP", title="Pareto front")
+
+
+def _check_record(trial: Trial) -> None:
+    """The table and the plot need each swept value, numbers for figures, and the cost that goes with a score."""
+    convert(tuple[str, ...], list(trial.swept.values()), "swept")
+    stated = {name for name in FIGURES if trial.figures.get(name) is not None}
+    for name in stated | ({"macs"} if "map" in stated else set()):
+        convert(float, trial.figures.get(name), name)
 
 
 def _table(trials: list[Trial]) -> str:

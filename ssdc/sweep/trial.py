@@ -17,9 +17,9 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import OmegaConf
 
 from ssdc import host, processes, runs
+from ssdc.compare.trials import Trial
 from ssdc.config import overrides
 from ssdc.sweep import results
-from ssdc.sweep.results import Trial
 
 UNCHECKED = "unchecked."  # hides a choice from Hydra, which would refuse the whole sweep over one unknown name
 LOG, LOCK = "log.txt", ".trial.lock"

@@ -7,11 +7,11 @@ import time
 from pathlib import Path
 
 import pytest
-from helpers import QUICK, SSDC, error_of, installed, needs, ssdc
+from helpers import QUICK, SSDC, error_of, installed, needs, ssdc, write_tree
 
 from ssdc import api
+from ssdc.compare.trials import Trial, pareto_front
 from ssdc.sweep import results
-from ssdc.sweep.results import Trial
 from ssdc.sweep.trial import Runner
 
 WORDS = (*QUICK, "train.epochs=1", "out=s")
@@ -159,4 +159,21 @@ def test_the_pareto_front():
         Trial("", {}, "ok", figures={"map": score, "macs": macs})
         for score, macs in [(0.9, 5), (0.7, 1), (0.6, 2), (0.8, 9)]
     ]
-    assert results.pareto_front(trials) == [trials[1], trials[0]]
+    assert pareto_front(trials) == [trials[1], trials[0]]
+
+
+@pytest.mark.parametrize("damage", [('"ok"', '"ok'), ("status", "state"), ("0.5", "[]"), ("macs", "cost")])
+def test_a_damaged_record_is_named(tmp_path, damage):
+    trial, record = (
+        Trial(str(tmp_path / "s/0"), {"a": "1"}, "ok", figures={"map": 0.5, "macs": 9}),
+        Path("s/0/trial.json"),
+    )
+    results.record(trial, tmp_path / "s")
+    assert results.read_all(tmp_path / "s") == [trial]
+    record.write_text(record.read_text().replace(*damage))
+    assert error_of(results.read_all, Path("s")).where == str(record)
+
+
+def test_a_sweep_that_is_saved_wrongly_is_not_resumed():
+    saved = {"command": "train", "fixed": {}, "config_dir": "", "config": "", "words": None}
+    assert error_of(api.sweep, f"resume={write_tree('s', {'sweep.json': json.dumps(saved)})}").code == "no-run"
