@@ -6,6 +6,7 @@ import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ssdc.api.requests import File, as_override, names_dataset
 from ssdc.config.load import Request
 
 if TYPE_CHECKING:
@@ -14,8 +15,6 @@ if TYPE_CHECKING:
     from ssdc.detect.result import Result
     from ssdc.evaluate.results import ResultFormat
     from ssdc.model.detector import Detector
-
-from ssdc.api.requests import File, as_override, names_dataset
 
 
 def load(model: File, *overrides: str) -> Detector:

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ssdc import outputs
+from ssdc.api.detection import load
+from ssdc.api.requests import File, as_override
 from ssdc.config.load import Request
 from ssdc.diagnostics import SsdcError
 
@@ -16,8 +18,6 @@ if TYPE_CHECKING:
     from ssdc.evaluate.results import ResultFormat
     from ssdc.evaluate.score import Evaluation
 
-from ssdc.api.detection import load
-from ssdc.api.requests import File, as_override
 
 log = logging.getLogger(__name__)
 

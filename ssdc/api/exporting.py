@@ -5,12 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ssdc.api.requests import File
 from ssdc.config.load import Request
 
 if TYPE_CHECKING:
     from ssdc.export.job import Exported
-
-from ssdc.api.requests import File
 
 
 def export(

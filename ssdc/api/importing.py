@@ -6,14 +6,13 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ssdc.api.requests import File
 from ssdc.config.load import Request
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from ssdc.importers.job import Imported
-
-from ssdc.api.requests import File
 
 
 def import_model(

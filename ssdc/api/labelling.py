@@ -5,13 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ssdc.api.detection import load
+from ssdc.api.requests import File, as_override
+
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from ssdc.label.job import Labelled
-
-from ssdc.api.detection import load
-from ssdc.api.requests import File, as_override
 
 
 def label(

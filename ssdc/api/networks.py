@@ -7,15 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ssdc import outputs
+from ssdc.api.requests import File, make_request, names_dataset
 from ssdc.config.load import Request
 from ssdc.inspect.network import Inspection
 from ssdc.passes.pipeline import compile_network
 
 if TYPE_CHECKING:
     import numpy as np
-
-
-from ssdc.api.requests import File, make_request, names_dataset
 
 
 @dataclass(frozen=True)

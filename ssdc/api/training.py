@@ -5,11 +5,11 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING
 
+from ssdc.api.requests import File, make_request
+
 if TYPE_CHECKING:
     from ssdc.sweep.job import Sweep
     from ssdc.train.job import Run
-
-from ssdc.api.requests import File, make_request
 
 
 def train(

@@ -6,13 +6,7 @@ from typing import Annotated, Literal
 from typer import Option, Typer
 
 from ssdc import api
-from ssdc.cli.options import (
-    STYLE,
-    Command,
-    ConfigDir,
-    Json,
-    Overrides,
-)
+from ssdc.cli.options import STYLE, Command, ConfigDir, Json, Overrides
 from ssdc.cli.terminal import print_json, say
 from ssdc.cli.views import datasets as views
 
@@ -27,7 +21,10 @@ app.add_typer(data, name="data")
 def check(overrides: Overrides = None, config_dir: ConfigDir = None, json: Json = False) -> None:
     """List the splits, classes and problems of dataset.root=DIR."""
     facts = api.check_data(*overrides or (), config_dir=config_dir)
-    print_json(facts) if json else views.data(facts)
+    if json:
+        print_json(facts)
+    else:
+        views.data(facts)
 
 
 @data.command(cls=Command)
@@ -56,4 +53,7 @@ def convert(
 
 
 def _wrote(path: Path, json: bool) -> None:
-    print_json({"out": str(path)}) if json else say(f"Wrote {path}")
+    if json:
+        print_json({"out": str(path)})
+    else:
+        say(f"Wrote {path}")

@@ -94,4 +94,7 @@ def bench(
     MODEL is a .safetensors or .onnx file. The figures are medians, after warm-up.
     """
     facts = api.bench(model, *overrides or (), *as_overrides(threads=threads), batch_size=batch_size, image=image)
-    print_json(facts) if json else views.timing(facts)
+    if json:
+        print_json(facts)
+    else:
+        views.timing(facts)

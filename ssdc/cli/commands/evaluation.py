@@ -52,7 +52,10 @@ def evaluate(
     facts = api.evaluate(
         at_most(paths, 1)[0], *overrides, detections=detections, save=save, format=format, tiles=tiles, report=report
     ).to_json()
-    print_json(facts) if json else views.evaluation(facts, report)
+    if json:
+        print_json(facts)
+    else:
+        views.evaluation(facts, report)
 
 
 @app.command(cls=Command)
@@ -71,4 +74,7 @@ def compare(
     """
     paths, overrides = paths_and_overrides(words)
     result = api.compare(*paths, plot=plot, overwrite=Request(overrides).alone().overwrite)
-    print_json(result.to_json()) if json else tables.comparison(result)
+    if json:
+        print_json(result.to_json())
+    else:
+        tables.comparison(result)

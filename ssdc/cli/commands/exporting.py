@@ -6,11 +6,7 @@ from typing import Annotated, Literal
 from typer import Option, Typer
 
 from ssdc import api
-from ssdc.cli.options import (
-    Command,
-    Model,
-    Overrides,
-)
+from ssdc.cli.options import Command, Model, Overrides
 from ssdc.cli.views import exporting as views
 
 app = Typer()

@@ -7,13 +7,7 @@ from typing import Annotated
 from typer import Option, Typer
 
 from ssdc import api
-from ssdc.cli.options import (
-    Command,
-    as_overrides,
-    at_most,
-    paths_and_overrides,
-    words_as,
-)
+from ssdc.cli.options import Command, as_overrides, at_most, paths_and_overrides, words_as
 from ssdc.cli.terminal import say
 from ssdc.cli.views import networks as views
 

@@ -40,4 +40,7 @@ def label(
     """
     paths, overrides = paths_and_overrides(words)
     labelled = api.label(model, paths, *overrides, to=to, out=out, pick=pick, threshold=threshold, tiles=tiles)
-    print_json(labelled.to_json()) if json else views.labelled(labelled)
+    if json:
+        print_json(labelled.to_json())
+    else:
+        views.labelled(labelled)

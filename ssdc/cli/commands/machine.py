@@ -3,10 +3,7 @@
 from typer import Typer
 
 from ssdc import api
-from ssdc.cli.options import (
-    Command,
-    Json,
-)
+from ssdc.cli.options import Command, Json
 from ssdc.cli.terminal import print_json, print_table
 
 app = Typer()
@@ -17,6 +14,9 @@ def doctor(json: Json = False) -> None:
     """Say which backends, devices and extras work here."""
     findings = api.doctor()
     if json:
-        return print_json([finding._asdict() for finding in findings])
-    rows = [[f.name, "yes" if f.works else "no", f"{f.detail}\n{f.remedy}".strip()] for f in findings]
-    return print_table(["Part", "Works", "Detail and remedy"], rows)
+        print_json([finding._asdict() for finding in findings])
+    else:
+        rows = [
+            [name, "yes" if works else "no", f"{detail}\n{remedy}".strip()] for name, works, detail, remedy in findings
+        ]
+        print_table(["Part", "Works", "Detail and remedy"], rows)

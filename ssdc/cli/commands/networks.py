@@ -41,13 +41,15 @@ def compile(
     ssdc compile network=vgg16_reduced data_shape=512 num_classes=20 out=DIR
     """
     if multirun:
-        return run_sweep("compile", overrides, config_dir, config, json)
+        run_sweep("compile", overrides, config_dir, config, json)
+        return
     network = api.compile(*overrides or (), **sources(config_dir, config))
     facts = network.to_json() | {"out": str(network.save())}
     if json:
-        return print_json(facts)
-    views.network(facts)
-    return say(f"Wrote deploy-symbol.json, train-symbol.json, anchors.npy and config.yaml to {facts['out']}")
+        print_json(facts)
+    else:
+        views.network(facts)
+        say(f"Wrote deploy-symbol.json, train-symbol.json, anchors.npy and config.yaml to {facts['out']}")
 
 
 @app.command(cls=Command)
@@ -70,7 +72,8 @@ def inspect(
     ssdc inspect runs/a/best.safetensors
     """
     if multirun:
-        return run_sweep("inspect", words, config_dir, config, json)
+        run_sweep("inspect", words, config_dir, config, json)
+        return
     paths, overrides = paths_and_overrides(words)
     network = api.inspect(*overrides, **sources(config_dir, at_most(paths, 1)[0] or config))
     facts = network.to_json(layers) | ({"ir": to_text(network.compiled.graph)} if ir else {})
@@ -79,5 +82,10 @@ def inspect(
             draw(path)
             say(f"Wrote {path}", console=terminal.err)
     if json:
-        return print_json(facts)
-    return say(facts["ir"]) if ir else views.layers(facts) if layers else views.network(facts)
+        print_json(facts)
+    elif ir:
+        say(facts["ir"])
+    elif layers:
+        views.layers(facts)
+    else:
+        views.network(facts)

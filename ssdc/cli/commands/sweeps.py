@@ -5,10 +5,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from ssdc import api
-from ssdc.cli.options import (
-    as_overrides,
-    sources,
-)
+from ssdc.cli.options import as_overrides, sources
 from ssdc.cli.terminal import print_json
 from ssdc.cli.views import sweeps as views
 from ssdc.diagnostics import RunError
@@ -21,7 +18,10 @@ def run_sweep(
     kept = command != "inspect" or any(word.startswith("out=") for word in words)
     with nullcontext() if kept else tempfile.TemporaryDirectory() as scratch:
         result = api.sweep(*words, *as_overrides(out=scratch), command=command, **sources(config_dir, config))
-    print_json([vars(trial) for trial in result.trials]) if json else views.sweep(result, kept)
+    if json:
+        print_json([vars(trial) for trial in result.trials])
+    else:
+        views.sweep(result, kept)
     if result.failed:
         shown = [f"{trial.label}: {trial.reason}" for trial in result.failed]
         remedy = "each has a log.txt; the same command tries only these again" if kept else ""

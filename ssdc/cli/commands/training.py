@@ -7,15 +7,7 @@ from typer import Context, Typer
 from ssdc import api
 from ssdc.cli import terminal
 from ssdc.cli.commands.sweeps import run_sweep
-from ssdc.cli.options import (
-    Command,
-    Config,
-    ConfigDir,
-    Json,
-    Multirun,
-    Overrides,
-    sources,
-)
+from ssdc.cli.options import Command, Config, ConfigDir, Json, Multirun, Overrides, sources
 from ssdc.cli.terminal import print_json
 from ssdc.cli.views import training as views
 
@@ -46,9 +38,13 @@ def train(
     resume=DIR           continue a stopped run
     """
     if multirun:
-        return run_sweep("train", overrides, config_dir, config, json)
+        run_sweep("train", overrides, config_dir, config, json)
+        return
     leads = os.environ.get("RANK", "0") == "0"
     if not leads:
         terminal.silence()
     run = api.train(*overrides or (), **sources(config_dir, config), started=context.obj)
-    return print_json(run.to_json()) if json and leads else views.run(run)
+    if json and leads:
+        print_json(run.to_json())
+    else:
+        views.run(run)

@@ -5,12 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ssdc.cli.terminal import say
+from ssdc.cli.views.figures import shorten
 from ssdc.diagnostics import listing
 
 if TYPE_CHECKING:
     from ssdc.export.job import Exported
-
-from ssdc.cli.views.figures import shorten
 
 
 def exported(result: Exported) -> None:
