@@ -1,4 +1,4 @@
-"""Write records in each format. A writer gets the records, and the name of each image under `images/`."""
+"""Write records in each format. A writer gets a dataset whose images are already in the folder."""
 
 import itertools
 import json
@@ -113,13 +113,11 @@ def _mxnet_label(record: Record, dataset: Dataset) -> list[float]:
 def _lst(dataset: Dataset, folder: Path) -> Files:
     yield "labelmap.prototxt", names.label_map(dataset.classes)
     for role, split in dataset.splits.items():
-        lines = [
-            "\t".join(
-                [str(index), *(f"{n:.9g}" for n in _mxnet_label(record, dataset)), f"images/{record.picture.path.name}"]
-            )
-            for index, record in enumerate(split.records)
-        ]
-        yield f"{role}.lst", "".join(f"{line}\n" for line in lines)
+        lines = []
+        for index, record in enumerate(split.records):
+            numbers = "\t".join(f"{number:.9g}" for number in _mxnet_label(record, dataset))
+            lines.append(f"{index}\t{numbers}\timages/{record.picture.path.name}\n")
+        yield f"{role}.lst", "".join(lines)
 
 
 def _rec(dataset: Dataset, folder: Path) -> Files:

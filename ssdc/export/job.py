@@ -36,7 +36,10 @@ def export(model: Model, source: Path, to: str, out: Path | None, int8: bool, en
             "unknown-choice", f"`{to}` is not a format to export", "--to", help=suggest(to, EXPORTERS, "--to {}")
         )
     stem = f"{source.stem}-int8" if int8 else source.stem
-    out = source.with_name(stem) if out is None else out / stem if out.is_dir() else out
+    if out is None:
+        out = source.with_name(stem)
+    elif out.is_dir():
+        out /= stem
     return EXPORTERS[to](model, out, int8, ending)
 
 

@@ -55,7 +55,8 @@ def _candidates(scores: np.ndarray, settings: Detect) -> tuple[np.ndarray, np.nd
         order = order[:most]
     else:
         by_class = np.argsort(classes[order], kind="stable")
-        place = np.arange(len(order)) - np.searchsorted(classes, classes)
-        order = order[np.sort(by_class[place < most])]
+        start_of_class = np.searchsorted(classes, classes)  # `nonzero` gave them sorted
+        place_in_class = np.arange(len(order)) - start_of_class
+        order = order[np.sort(by_class[place_in_class < most])]
     left_out = np.delete(scores[classes, rows], order)
     return rows[order], classes[order], float(left_out.max(initial=-np.inf))

@@ -35,6 +35,7 @@ def render(
         resources.files(__package__).joinpath(f"page.{suffix}").read_text("utf-8") for suffix in ("html", "css", "js")
     )
     scored = f"{count(len(evaluation.records), 'image')} of “{evaluation.split}”"
+    data = json.dumps(_gather_data(evaluation, context, facts, suspects), separators=(",", ":"))
     page = Template(template).substitute(
         title=html.escape(context.title),
         summary=html.escape(f"mAP {evaluation.map:.3f} ({evaluation.metric}) on {scored}"),
@@ -42,9 +43,7 @@ def render(
         style=style,
         script=script,
         script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        data=json.dumps(_gather_data(evaluation, context, facts, suspects), separators=(",", ":")).replace(
-            "<", "\\u003c"
-        ),
+        data=data.replace("<", "\\u003c"),  # so that no name can close the element that holds it
     )
     return page.encode(errors="replace")  # a file's name may not be UTF-8
 
