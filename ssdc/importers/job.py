@@ -55,7 +55,7 @@ def import_model(path: Path, checkpoint: Path | None, request: Request, classes:
     request = request.with_default("recipe", kind.recipe)
     asked = request.alone()
     with _blame(kind, path, checkpoint), np.errstate(all="ignore"):  # weights are checked once they are all there
-        ssd = kind.read(path, checkpoint, asked)
+        ssd = _without_needless_guesses(kind.read(path, checkpoint, asked), request)
         settings = _apply_stated(ssd, asked, request)
         content, theirs = network.describe(ssd, settings.size)
         settings = replace(settings, network=typed(NetworkFile, content, "network"))
@@ -72,7 +72,7 @@ def import_model(path: Path, checkpoint: Path | None, request: Request, classes:
         contents[MODEL] = file.serialize(file.Model(compiled.settings, classes, compiled.graph, weights))
     folder = runs.write_at_once(compiled.settings, "imported", contents)
     if checkpoint:
-        for guess in dict.fromkeys(guess for key, guess in ssd.guesses.items() if not _is_given(key, request)):
+        for guess in dict.fromkeys(ssd.guesses.values()):
             log.warning("%s", guess)
     return Imported(compiled, [folder / name for name in contents])
 
@@ -87,6 +87,15 @@ def _choose_format(path: Path) -> Format:
             if text.read(100).lstrip().startswith("{"):
                 return MXNET
     return MXNET if path.suffix.lower() == ".json" else CAFFE
+
+
+def _without_needless_guesses(ssd: Ssd, request: Request) -> Ssd:
+    """A guessed mean and scale belong together, so a user who gives either gets neither."""
+    if not any(_is_given(key, request) for key in ssd.guesses):
+        return ssd
+    return replace(
+        ssd, settings={key: value for key, value in ssd.settings.items() if key not in ssd.guesses}, guesses={}
+    )
 
 
 def _apply_stated(ssd: Ssd, asked: Settings, request: Request) -> Settings:

@@ -247,6 +247,7 @@ def test_mobilenet_ssd_gets_its_own_range_of_pixels(caplog):
     named = f'name: "MobileNet-SSD" {PLAIN}'
     pixels = imported(named, random_caffemodel(PLAIN)).compiled.settings.input
     assert (pixels.mean, pixels.std, pixels.order) == ((0.5,) * 3, (0.5,) * 3, "BGR")
+    assert imported(named, random_caffemodel(PLAIN), "input.mean=0.4").compiled.settings.input.std == (1 / 255,) * 3
     assert caplog.text.count("from -1 to 1") == 1
 
 
