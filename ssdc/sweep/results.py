@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import sys
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from filelock import FileLock
 
 from ssdc import files, runs
 from ssdc.compare.trials import NUMBER, Trial, pareto_front, select_scored, swept_keys
-from ssdc.config.schema import convert, typed
+from ssdc.config.schema import typed
 from ssdc.diagnostics import SsdcError
 from ssdc.outputs import Output
 from ssdc.pictures.figure import figure, log_scale
@@ -38,10 +39,11 @@ def read(folder: Path) -> Trial | None:
         return None
     try:
         trial = replace(typed(Trial, files.read_json(path, RECORD_MB), ""), folder=str(folder))
-        _check_record(trial)
     except SsdcError:
+        trial = None
+    if trial is None or not _is_sound(trial):
         remedy = "remove it, and the same command does that trial again"
-        raise SsdcError("syntax", "this is not the record of a trial", path, help=remedy) from None
+        raise SsdcError("syntax", "this is not the record of a trial", path, help=remedy)
     if "model" in trial.figures:
         trial.figures["model"] = str(folder / runs.BEST)
     return trial
@@ -73,12 +75,11 @@ def plot(trials: list[Trial], path: Path) -> None:
             row[-1].set(xlabel="GMACs", ylabel="mAP", title="Pareto front")
 
 
-def _check_record(trial: Trial) -> None:
+def _is_sound(trial: Trial) -> bool:
     """The table and the plot need each swept value, numbers for figures, and the cost that goes with a score."""
-    convert(tuple[str, ...], list(trial.swept.values()), "swept")
-    stated = {name for name in FIGURES if trial.figures.get(name) is not None}
-    for name in stated | ({"macs"} if "map" in stated else set()):
-        convert(float, trial.figures.get(name), name)
+    stated = {name: value for name in FIGURES if (value := trial.figures.get(name)) is not None}
+    are_numbers = all(isinstance(value, int | float) and abs(value) <= sys.float_info.max for value in stated.values())
+    return are_numbers and None not in trial.swept.values() and ("macs" in stated or "map" not in stated)
 
 
 def _table(trials: list[Trial]) -> str:

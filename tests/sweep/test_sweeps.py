@@ -162,7 +162,7 @@ def test_the_pareto_front():
     assert pareto_front(trials) == [trials[1], trials[0]]
 
 
-@pytest.mark.parametrize("damage", [('"ok"', '"ok'), ("status", "state"), ("0.5", "[]"), ("macs", "cost")])
+@pytest.mark.parametrize("damage", [('"ok"', '"ok'), ("status", "state"), ("0.5", '"0.5"'), ("macs", "cost")])
 def test_a_damaged_record_is_named(tmp_path, damage):
     trial, record = (
         Trial(str(tmp_path / "s/0"), {"a": "1"}, "ok", figures={"map": 0.5, "macs": 9}),
