@@ -2,6 +2,8 @@
 
 import logging
 import operator
+import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -29,6 +31,7 @@ log = logging.getLogger(__name__)
 
 NETWORK, MODEL = "network.yaml", "model.safetensors"
 CHECKPOINT_SUFFIXES = (".params", ".caffemodel")
+BACKGROUNDS = ("background", "none_of_the_above")  # with which the lists of OpenCV and Caffe begin
 
 
 class Format(NamedTuple):
@@ -52,7 +55,7 @@ def import_model(path: Path, checkpoint: Path | None, request: Request, classes:
     request = request.with_default("recipe", kind.recipe)
     asked = request.alone()
     with _blame(kind, path, checkpoint), np.errstate(all="ignore"):  # weights are checked once they are all there
-        ssd = kind.read(path, checkpoint, asked)
+        ssd = _without_needless_guesses(kind.read(path, checkpoint, asked), request)
         settings = _apply_stated(ssd, asked, request)
         content, theirs = network.describe(ssd, settings.size)
         settings = replace(settings, network=typed(NetworkFile, content, "network"))
@@ -68,8 +71,8 @@ def import_model(path: Path, checkpoint: Path | None, request: Request, classes:
         weights = file.check_weights(network.gather_weights(compiled.graph, theirs), compiled.graph, checkpoint)
         contents[MODEL] = file.serialize(file.Model(compiled.settings, classes, compiled.graph, weights))
     folder = runs.write_at_once(compiled.settings, "imported", contents)
-    for key, guess in ssd.guesses.items():
-        if checkpoint and not _is_given(key, request):
+    if checkpoint:
+        for guess in dict.fromkeys(ssd.guesses.values()):
             log.warning("%s", guess)
     return Imported(compiled, [folder / name for name in contents])
 
@@ -86,6 +89,15 @@ def _choose_format(path: Path) -> Format:
     return MXNET if path.suffix.lower() == ".json" else CAFFE
 
 
+def _without_needless_guesses(ssd: Ssd, request: Request) -> Ssd:
+    """A guessed mean and scale belong together, so a user who gives either gets neither."""
+    if not any(_is_given(key, request) for key in ssd.guesses):
+        return ssd
+    return replace(
+        ssd, settings={key: value for key, value in ssd.settings.items() if key not in ssd.guesses}, guesses={}
+    )
+
+
 def _apply_stated(ssd: Ssd, asked: Settings, request: Request) -> Settings:
     """What the files state replaces the recipe's values, and yields to the user's."""
     values = plain(asked)
@@ -99,13 +111,17 @@ def _apply_stated(ssd: Ssd, asked: Settings, request: Request) -> Settings:
 def _is_given(key: str, request: Request) -> bool:
     """By itself, or in its table, as in `input={mean:0.5}`."""
     table, _, name = key.rpartition(".")
-    return key in request.given or name in request.given.get(table, "")
+    return key in request.given or name in re.findall(r"(\w+)\s*:", request.given.get(table, ""))
 
 
 def _name_classes(given: list[str] | None, number: int) -> list[str]:
     classes = given or [str(index) for index in range(number)]
-    if len(set(classes)) != number or len(set(classes)) != len(classes):
-        message = f"the network predicts {count(number, 'class')}, not {len(set(classes))}"
+    if len(classes) == number + 1 and classes[0].strip("_").casefold() in BACKGROUNDS:
+        classes = classes[1:]
+    if repeated := [name for name, times in Counter(classes).items() if times > 1]:
+        raise SsdcError("mismatch", f"`{repeated[0]}` stands twice", "--classes", help="name each class once")
+    if len(classes) != number:
+        message = f"the network predicts {count(number, 'class')}, not {len(classes)}"
         raise SsdcError("mismatch", message, "--classes", help="name each class once, and leave out the background")
     return classes
 
