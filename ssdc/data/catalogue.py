@@ -95,7 +95,8 @@ class Catalogue:
             note="ssdc reads VOC XML, COCO JSON, YOLO text, CSV, MXNet .lst and .rec, Caffe list files, "
             "and the exports of CVAT, LabelMe, Label Studio, Create ML, VIA and SageMaker",
             help=archives.remedy(self.tree)
-            or "point dataset.root at the folder that holds both the images and their labels",
+            or "point dataset.root at the folder that holds both the images and their labels; "
+            "if there are no labels yet, docs/tutorial.md shows how to make them",
         )
 
     def _splits_named(self, name: str) -> list[Offer]:
@@ -107,10 +108,13 @@ class Catalogue:
         return by_name or [offer for offer in of_one_file if offer.sources[0].path.stem.casefold() == wanted]
 
     def _splits_like(self, name: str) -> list[Offer]:
-        """`val` may mean `valid`."""
-        if not role_of(name) or name.casefold() == "trainval":
+        """`val` may mean `valid`, and `train` the labels of a dataset that names no split."""
+        role = role_of(name)
+        if not role or name.casefold() == "trainval":
             return []
-        return [offer for offer in self.offers if offer.role == role_of(name) and offer.word.casefold() != "trainval"]
+        if role == "train" and not any(offer.role for offer in self.offers):
+            return self.offers
+        return [offer for offer in self.offers if offer.role == role and offer.word.casefold() != "trainval"]
 
     def _offers_at(self, name: str) -> list[Offer]:
         path = self._path(name)

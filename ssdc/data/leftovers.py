@@ -40,7 +40,8 @@ def _add_background(offer: Offer, reading: Reading, catalogue: Catalogue) -> Non
     nearby = [path for path in nearby if path not in labelled]
     if len(nearby) > len(reading.entries):
         problem = f"{count(len(nearby), 'image')} have no labels, which is most ({listing(p.name for p in nearby)})"
-        reading.report(nearby[0].parent, problem, "left them out; give true background images an empty label file")
+        action = "left them out; give true background images a label file with no boxes"
+        reading.report(nearby[0].parent, problem, action)
         nearby = []
 
     strays = _Strays(_stray_labels(catalogue, known | labelled))

@@ -55,7 +55,7 @@ def label(
     if pick is not None and pick < 1:
         raise SsdcError("out-of-range", f"cannot pick {pick} images", "--pick", help="for example, --pick 50")
     folder.check_free(out, inputs, detector.settings.overwrite)
-    records = sources.gather(inputs)
+    records = _pass_over_known(detector, sources.gather(inputs))
     if pick:
         records = _pick(detector, records, pick)
     found = _detect(detector, records, threshold, "Labelling")
@@ -73,18 +73,26 @@ def label(
     return Labelled(out, to, threshold, listed)
 
 
-def _pick(detector: Detector, records: list[Record], wanted: int) -> list[Record]:
-    found = _detect(detector, records, picking.LOWEST_SCORE * detector.threshold, "Picking")
-    ranked = (records[index] for index in picking.rank(found, likeness.looks_of(records), detector.threshold))
+def _pass_over_known(detector: Detector, records: list[Record]) -> list[Record]:
+    """They have the user's labels, which the model's would contradict in the next round of training."""
     seen = detector.past if isinstance(detector.past, Seen) else NOTHING
     known = seen.trained | seen.validated
-    picked = list(itertools.islice((record for record in ranked if not _is_among(record, known)), wanted))
-    if not picked:
+    if not known:
+        return records
+    new = [record for record in progress.each("Identifying", len(records), records) if not _is_among(record, known)]
+    if not new:
         message = "the model was trained or validated on every one of these images, so they have labels"
-        raise SsdcError("no-images", message, "--pick", help="name new images, or leave out --pick to label them again")
-    if len(picked) < wanted:
-        log.info("Only %s are new to the model, so all of those are picked", count(len(picked), "image"))
-    return picked
+        remedy = "name new images; `ssdc detect` shows what it finds in these"
+        raise SsdcError("no-images", message, records[0].picture.path.parent, help=remedy)
+    if passed_over := len(records) - len(new):
+        log.info("Passed over %s that the model was trained or validated on", count(passed_over, "image"))
+    return new
+
+
+def _pick(detector: Detector, records: list[Record], wanted: int) -> list[Record]:
+    found = _detect(detector, records, picking.LOWEST_SCORE * detector.threshold, "Picking")
+    ranked = picking.rank(found, likeness.looks_of(records), detector.threshold)
+    return [records[index] for index in itertools.islice(ranked, wanted)]
 
 
 def _is_among(record: Record, digests: frozenset[bytes]) -> bool:

@@ -91,7 +91,10 @@ def carry_over(
         log.info("The model has another backbone, so this one starts from its pretrained weights")
     kept = [name for name in classes if logits and name in earlier.classes]
     reset = [name for name in classes if name not in kept]
-    log.info("Class rows carried over: %s. Reset: %s", listing(kept, 12) or "none", listing(reset, 12) or "none")
+    if kept:
+        log.info("Kept what the model knows of %s", listing(kept, 12))
+    if reset:
+        log.info("Learning %s anew", listing(reset, 12))
     return weights | offsets | logits
 
 

@@ -67,7 +67,7 @@ def _choose_levels(plan: Plan, survey: Survey, seen: Size) -> None:
         return is_insisted_on or entry not in anchors or finest <= anchors[entry] <= coarsest
 
     chosen = tuple(entry for entry, tap in network.taps.items() if tap is not None and is_chosen(entry))
-    plan.set("network.levels", chosen, f"a small object is then {small:.0f} pixels long, and a usual one {median:.0f}")
+    plan.set("network.levels", chosen, f"for objects from {small:.0f} pixels long, and usually {median:.0f}")
 
 
 def _measure_anchors(graph: Graph) -> dict[str, float]:

@@ -52,7 +52,7 @@ ADVICE = {
     Kind.BACKGROUND.key: Advice(
         "detections on the background",
         "Look through the suspect labels first, since an object with no label counts here. Then add images of what "
-        "fools the model, with empty label files.",
+        "fools the model, each with a label file that has no boxes.",
     ),
     Kind.MISS.key: Advice("missed objects", "Look at the misses for what they share, and label more images like them."),
 }

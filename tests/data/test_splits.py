@@ -137,6 +137,12 @@ def test_a_join_takes_any_format_and_folder(part, place):
     assert (images_by_role(data)["val"], data.problems) == ("b", [])
 
 
+def test_train_stands_for_the_labels_of_a_dataset_that_names_no_split():
+    root = write_tree(in_folders("line"), {"classes.txt": "nut"})
+    written(MORE["more"], ["more/z.jpg"], "elsewhere")
+    assert images_by_role(load(root, train="train+elsewhere/more")) == {"train": "a z"}
+
+
 def test_one_image_in_two_joined_formats_has_the_boxes_of_both():
     more = {"more.json": coco(("a.jpg", "bolt"), bbox=[1, 2, 30, 40]), "same.csv": table(("a.jpg", "0"))}
     data = load(write_tree(in_folders("train"), more), train="train+more.json+same.csv")

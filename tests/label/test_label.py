@@ -94,7 +94,7 @@ def test_a_bad_image_is_skipped_in_a_folder_and_refused_by_name(detector, photos
     assert len(label(detector, [photos, photos / "a.png"]).images) == len(NAMES)
 
 
-def test_picking_passes_over_copies_and_what_the_model_has_seen(photos):
+def test_what_the_model_has_seen_is_passed_over_and_copies_are_picked_last(photos):
     detector, exif = api.load(MODEL), Image.Exif()
     exif[ExifTags.Base.Orientation] = 6
     Image.open(photos / "train.png").save(photos / "turned.jpg", exif=exif)
@@ -104,7 +104,8 @@ def test_picking_passes_over_copies_and_what_the_model_has_seen(photos):
     picked = [image.image.relative_to(photos).as_posix() for image in label(detector, [photos], pick=9).images]
     assert sorted(picked) == sorted([*NAMES[:4], "copy.png"])
     assert picked[-1] in ("a.png", "copy.png")
-    assert error_of(label, detector, [photos / "train.png"], out="none", pick=1).where == "--pick"
+    assert len(label(detector, [photos], out="unpicked").images) == len(picked)
+    assert error_of(label, detector, [photos / "train.png"], out="none").code == "no-images"
 
 
 def test_a_model_reports_the_chosen_classes(detector):
