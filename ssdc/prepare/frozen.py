@@ -3,7 +3,7 @@
 import math
 import re
 
-from ssdc import files
+from ssdc import files, host
 from ssdc.config.settings import Settings
 from ssdc.diagnostics import count
 from ssdc.ir.graph import Graph
@@ -14,7 +14,9 @@ from ssdc.prepare.plan import Plan
 from ssdc.prepare.survey import Survey
 
 WORTH_CACHING = 0.8  # of the network's MACs
-STEM_MACS, STEM_MACS_A_MINUTE = 6e13, 4e12  # on two cores
+STEM_MACS = 6e13
+STEM_MACS_A_CORE_MINUTE = 1e12  # about half of what a core does in float32, which leaves the other half to learning
+GAIN_FROM_BFLOAT16 = 2
 MOST_VIEWS = 12  # for each input that covers an image
 BYTES_A_FEATURE = 2
 
@@ -50,7 +52,13 @@ def _find_stem(graph: Graph, pattern: str) -> Graph:
 
 def _count_affordable_inputs(stem: Graph, settings: Settings) -> float:
     """By the time that their features take, and by the room."""
-    train = settings.train
-    macs = train.minutes * STEM_MACS_A_MINUTE if train.minutes else STEM_MACS
     size = BYTES_A_FEATURE * sum(math.prod(stem[name].shape) for name in stem.outputs)
-    return min(macs / stem.macs(), train.features_mb * files.MEGABYTE / size)
+    return min(_count_affordable_macs(settings) / stem.macs(), settings.train.features_mb * files.MEGABYTE / size)
+
+
+def _count_affordable_macs(settings: Settings) -> float:
+    """Only a timed run goes by the machine. One of a fixed length has to repeat on any."""
+    if not settings.train.minutes:
+        return STEM_MACS
+    core_minutes = settings.train.minutes * host.thread_count(settings.threads)
+    return core_minutes * STEM_MACS_A_CORE_MINUTE * (GAIN_FROM_BFLOAT16 if host.has_bfloat16() else 1)

@@ -154,17 +154,28 @@ def test_no_more_pixels_are_advised_than_the_images_have(network, advice):
     assert f"kept them; {advice} tap would help find them" in actions
 
 
-def test_a_frozen_transformer_sees_whole_inputs_in_as_many_views_as_time_and_room_allow():
-    def views(images, *words):
-        settings = planned(dataset((900, 1200), 60, 200, images), "network=dinov2_small", *words)
-        assert settings.augment.window_size == settings.size
-        assert not any(side % 28 for side in settings.size)
-        return settings.augment.views
+def views(images, *words):
+    settings = planned(dataset((900, 1200), 60, 200, images), "network=dinov2_small", *words)
+    assert settings.augment.window_size == settings.size
+    assert not any(side % 28 for side in settings.size)
+    return settings.augment.views
 
-    assert views(20) == 12 > views(400) > views(400, "train.minutes=5") >= views(5000) == 1
+
+def test_a_frozen_transformer_sees_whole_inputs_in_as_many_views_as_time_and_room_allow():
+    assert views(20) == 12 > views(400) > views(400, "train.minutes=5", "threads=2") >= views(5000) == 1
     assert views(20, "train.features_mb=200") < 12
     assert views(20, "augment.views=0") == 0
     assert planned(dataset((900, 1200), 60, 200)).augment.views is None
+
+
+def test_only_a_timed_run_takes_more_views_on_a_quicker_machine(monkeypatch):
+    def views_on(threads, has_bfloat16, *words):
+        monkeypatch.setattr("ssdc.host.has_bfloat16", lambda: has_bfloat16)
+        return views(100, f"threads={threads}", *words)
+
+    timed = "train.minutes=5"
+    assert views_on(2, False, timed) < views_on(2, True, timed) == views_on(4, False, timed) < views_on(8, False, timed)
+    assert views_on(2, False) == views_on(8, True)
 
 
 def planned_for(gpu, monkeypatch, *words):
