@@ -38,6 +38,11 @@ blocks:
     conv: {op: conv, filters: <filters>, kernel: 1, bias: false}
     bn:   {op: batchnorm}
     relu: {op: relu}
+  # A frozen token says what it lies on, but not how far that reaches. A box's edges have to be looked for.
+  surroundings:
+    narrow: {op: mix, filters: 96}
+    around: {op: smooth, repeat: 2}
+    both:   {op: concat, from: [input, around]}
 backbone:
   patches:   {op: conv, filters: 384, kernel: 14, stride: 14}
   positions: {op: positions, size: 37}
@@ -52,13 +57,15 @@ neck:
   joined: {op: concat, from: [norm4, norm8, norm12]}
   layers: {op: cells, like: patches}
   mixed:  {op: mix, filters: 256}
+  near:   {op: surroundings}
   wide:   {op: mix, filters: 384}
   fine:   {op: depth_to_space}
-  coarse: {op: max_pool, from: mixed, kernel: 3, stride: 2, pad: 1}
+  coarse: {op: max_pool, from: near, kernel: 3, stride: 2, pad: 1}
+  far:    {op: surroundings}
   p2: null
   level2: null
   p3: {from: fine}
-  p4: {from: mixed}
-  p5: {from: coarse}
+  p4: {from: near}
+  p5: {from: far}
 taps: {level2: null}
 levels: [level3, level4, level5]
