@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 def settle_precision(settings: Settled, backend: str, team: Team) -> SettledTrain:
     """It is chosen anew on each machine, so `config.yaml` keeps its `auto`."""
     train = settings.train
-    # Training with anchors on whole images was measured to lose accuracy in bfloat16.
+    # The recipes with anchors are there to repeat earlier results, which were had in float32.
     suits = settings.augment.window_size and team.devices[0].kind == "cpu" and host.has_bfloat16()
     if train.precision != "auto" or not suits:
         return train
