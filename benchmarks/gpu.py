@@ -73,7 +73,7 @@ def ours(root, options):
     memory = peak_mb()
     loop = rate(lambda: trainer.train_epoch(1), options.batch * options.steps, 1)
     detector = Detector.of(model, choose(model.settings))
-    _, view = detector.transform.for_testing(lambda _: batch.images[0], model.settings.size)
+    _, view = detector.cutter.transform.for_testing(lambda _: batch.images[0], model.settings.size)
     inference = rate(
         lambda: detector.postprocess(detector.predict(batch.images), [view] * options.batch),
         options.batch,

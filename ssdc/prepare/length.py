@@ -52,24 +52,29 @@ def _plan_whole_images(plan: Plan, survey: Survey, needs: Needs, machine: Machin
     size = needs.smallest_batch
     while size < LARGEST_BATCH and survey.images >= 2 * size * STEPS_AN_EPOCH:
         size *= 2
-    batch = plan.choose("train.batch_size", _fit_batch(size, plan.settings, machine))
-    steps = math.ceil(math.sqrt(machine.stamina) * max(needs.steps, needs.steps_per_class * survey.classes))
+    needed_steps = max(needs.steps, needs.steps_per_class * survey.classes)
+    most_samples = (plan.settings.train.epochs or MOST_EPOCHS) * survey.images
+    batch = plan.choose("train.batch_size", _fit_batch(size, most_samples / needed_steps, plan.settings, machine))
+    steps = math.ceil(math.sqrt(machine.stamina) * needed_steps)
     _choose_epochs(plan, steps, math.ceil(survey.images / batch), f"for {count(survey.classes, 'class')}")
     _space_evaluations(plan, survey.validation_images / survey.images, EVALUATION_SHARE)
 
 
 def _plan_windows(plan: Plan, survey: Survey, window: Size, machine: Machine) -> None:
     train, seen = plan.settings.train, scale_to_input(survey.image_size, plan.settings)
-    size = min(PIXELS_A_BATCH / window.area, LARGEST_BATCH)
-    batch = plan.choose("train.batch_size", _fit_batch(size, plan.settings, machine))
-
+    covering = seen.area / window.area
     inputs = survey.images * max(1, seen.area / plan.settings.size.area)  # a tiled image counts for its tiles
     effort = min(max(inputs * (survey.classes + 1) / FULL_DEMAND, LEAST_EFFORT), 1)
+
+    size = min(PIXELS_A_BATCH / window.area, LARGEST_BATCH)
+    needed_steps = effort * FULL_PIXELS / PIXELS_A_BATCH
+    most_samples = (train.epochs or math.inf) * survey.images * covering
+    batch = plan.choose("train.batch_size", _fit_batch(size, most_samples / needed_steps, plan.settings, machine))
+
     pixels = train.minutes * PIXELS_A_MINUTE if train.minutes else effort * FULL_PIXELS
     pixels *= GAIN_FROM_CACHING if plan.settings.augment.views else machine.stamina
     steps = train.iterations or math.ceil(pixels / (batch * window.area))
 
-    covering = seen.area / window.area
     affordable = math.inf if train.epochs else steps * batch / (FEWEST_EPOCHS * survey.images)
     needed = 1 if train.epochs else steps * batch / (MOST_EPOCHS * survey.images)
     per_image = plan.choose("augment.window.per_image", max(1, round(needed), round(min(covering, affordable))))
@@ -79,10 +84,15 @@ def _plan_windows(plan: Plan, survey: Survey, window: Size, machine: Machine) ->
     _space_evaluations(plan, pixel_ratio, EVALUATION_SHARE_WITH_WINDOWS)
 
 
-def _fit_batch(on_a_cpu: float, settings: Settings, machine: Machine) -> int:
-    """A GPU's greater stamina goes half into the batch and half into the steps, as far as its memory allows."""
+def _fit_batch(on_a_cpu: float, largest: float, settings: Settings, machine: Machine) -> int:
+    """A GPU's greater stamina goes half into the batch and half into the steps, as far as its memory allows.
+
+    A batch above `largest` would leave the epochs too few steps, and a GPU would end with a worse model than a CPU.
+    """
     parts = settings.train.accumulate * machine.devices
-    size = 2 ** round(math.log2(max(on_a_cpu, SMALLEST_SLICE) * math.sqrt(machine.stamina)))
+    usual = max(on_a_cpu, SMALLEST_SLICE)
+    grown = min(usual * math.sqrt(machine.stamina), largest)
+    size = 2 ** round(math.log2(max(usual, grown)))
     each = max(size // parts, SMALLEST_SLICE)
     if machine.gpu:
         each = max(2, min(each, machine.gpu.memory // _estimate_bytes(settings)))

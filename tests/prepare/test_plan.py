@@ -195,6 +195,16 @@ def test_a_faster_gpu_trains_longer_in_larger_batches_with_nothing_frozen(monkey
     assert [settings.train.freeze_stem for settings in plans] == [True, False, False]
 
 
+@pytest.mark.parametrize("network", ["resnet18_fpn", "tiny"])
+def test_a_gpu_grows_the_batch_only_where_the_epochs_keep_enough_steps(network, monkeypatch):
+    on_a_cpu = planned(dataset((1200, 1600), 30, 120, images=500), f"network={network}")
+    short, long = (
+        planned_for(Gpu(80 * 2**30, 132), monkeypatch, f"network={network}", f"train.epochs={epochs}")
+        for epochs in (1, 100)
+    )
+    assert on_a_cpu.train.batch_size == short.train.batch_size == long.train.batch_size / 4
+
+
 def test_a_small_gpu_gets_a_batch_that_fits(monkeypatch):
     small, large = (planned_for(Gpu(size * 2**30, 132), monkeypatch, "network=dinov2_small") for size in (8, 80))
     assert 2 <= small.train.batch_size < large.train.batch_size == 16
