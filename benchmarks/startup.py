@@ -11,7 +11,7 @@ from ssdc.passes.pipeline import compile_network
 def measure(places):
     vgg = ["network=vgg16_reduced", "data_shape=512"]
     commands = {
-        "import": [sys.executable, "-c", "import numpy; numpy.bool = bool; import mxnet"],
+        "import": [sys.executable, "-c", "import ssdc.backends.mxnet.library"],
         "compile": [*SSDC, "compile", *vgg, f"out={places.out / 'compiled'}", "overwrite=true"],
         "inspect": [*SSDC, "inspect", *vgg],
     }

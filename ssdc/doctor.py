@@ -17,7 +17,7 @@ PLUGIN = "import hydra_plugins.hydra_{0}_{1}, {0} as m; print(m.__version__)"
 QUIETLY = "try:\n {}\nexcept Exception as error:\n exit(getattr(error, 'message', str(error)))"
 PROBES = {  # name: the code that tries it, and the extra that brings it
     "mxnet": (BACKEND.format("mxnet"), ""),
-    "torch": (BACKEND.format("torch"), "torch"),
+    "torch": (BACKEND.format("torch"), ""),
     "onnxruntime": (RUNTIME.format("onnxruntime"), "onnx"),
     "openvino": (RUNTIME.format("openvino"), "openvino"),
     "trackforge": ("import trackforge, importlib.metadata as m; print(m.version('trackforge'))", "track"),

@@ -4,11 +4,11 @@ import os
 import re
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
-from helpers import RELEASED, ROOT, error_of, needs, settings_of, write_tree
+from helpers import RELEASED, ROOT, error_of, mxnet, needs, settings_of, write_tree
 
 from ssdc import api, doctor, files, host
 from ssdc.backends import choose
@@ -44,30 +44,16 @@ def test_a_cuda_build_without_cuda_says_how_to_go_back():
     assert "pip install --force-reinstall --no-deps mxnet==1.9.1" in remedy
 
 
-def write_wheel(name, version, content, requires=""):
-    info = f"{name}-{version}.dist-info"
-    with zipfile.ZipFile(f"{name}-{version}-py3-none-any.whl", "w") as wheel:
-        wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{requires}")
-        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        wheel.writestr(f"{info}/RECORD", "".join(f"{path},,\n" for path in content))
-        for path, text in content.items():
-            wheel.writestr(path, text)
+def test_the_remedy_the_manual_and_the_test_script_install_mxnet_alike():
+    (command,) = re.findall("`(.*)`", choose.INSTALL["mxnet"])
+    assert command in (ROOT / "docs/installing.md").read_text("utf-8")
+    assert command in (ROOT / "scripts/test").read_text("utf-8").replace(" --quiet --no-compile", "")
 
 
-def test_the_manuals_swap_to_a_cuda_build_outlasts_a_later_install():
-    def pip(*words):
-        options = ["--quiet", "--no-index", "--find-links", ".", "--no-compile"]
-        subprocess.run([sys.executable, "-m", "pip", "--python", "venv", *words, *options], check=True)
-
-    write_wheel("mxnet", "1.9.1", {"mxnet/build": "cpu"})
-    write_wheel("mxnet_cu112", "1.9.1", {"mxnet/build": "cuda"})
-    write_wheel("dependent", "1", {}, "Requires-Dist: mxnet==1.9.1\n")
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", "venv"], check=True)
-    (swap,) = re.findall(r"^pip (.*mxnet-cu112\S*)$", (ROOT / "docs/installing.md").read_text("utf-8"), re.MULTILINE)
-    pip("install", "mxnet")
-    pip(*swap.split())
-    pip("install", "dependent")
-    assert next(Path("venv").rglob("mxnet/build")).read_text() == "cuda"
+@needs("mxnet")
+def test_importing_mxnet_leaves_numpy_as_it_was():
+    assert mxnet().nd.ones(2).asnumpy().tolist() == [1, 1]
+    assert not any(hasattr(np, name) for name in ("NaN", "product", "rate"))
 
 
 def test_a_sweep_reads_its_trials_whatever_the_systems_code_page(monkeypatch):

@@ -12,8 +12,7 @@ import time
 
 import numpy as np
 
-np.bool = bool
-import mxnet as mx
+from ssdc.backends.mxnet.library import mx
 
 
 def batches(rec, batch, threads):

@@ -16,8 +16,9 @@ from ssdc.diagnostics import SsdcError, count, first_line
 log = logging.getLogger(__name__)
 
 INSTALL = {
-    "mxnet": "install MXNet with `pip install mxnet==1.9.1 'numpy<2'` (x86-64 Linux), or use backend=torch",
-    "torch": host.install_hint("torch"),
+    "mxnet": "on x86-64 Linux, run `pip install requests setuptools && pip install --no-deps mxnet==1.9.1`; "
+    "or use backend=torch",
+    "torch": "install PyTorch with `pip install torch`",
 }
 MXNETS_LIBRARIES = {  # a pattern for those that the system may lack, and what to do then
     r"lib(gomp|quadmath)\.so": "install the system libraries that MXNet needs, with "

@@ -56,7 +56,7 @@ def merge(tiles: Sequence[Tile], found: Sequence[Found], image: Size, threshold:
     for index, (part, near) in enumerate(zip(whole, neighbours, strict=True)):
         beaten = np.zeros(len(part.found), bool)
         for other in near:
-            beaten |= part.loses_to(whole[other], threshold, any_class, loses_ties=other < index)
+            beaten |= part.loses_to(whole[other], threshold, any_class, loses_ties=bool(other < index))
         kept.append(part.found[~beaten])
     merged = Found.join(kept)
     return merged[rank(merged.scores)]

@@ -58,7 +58,7 @@ class BatchMaker:
     def _sample(self, epoch: int, image: int, place: int) -> tuple[np.ndarray, Objects]:
         rng = np.random.default_rng([self._seed, epoch, place, 1])
         if self._views:
-            rng = np.random.default_rng([self._seed, image, rng.integers(self._views), 2])
+            rng = np.random.default_rng([self._seed, image, int(rng.integers(self._views)), 2])
         if not self._mosaic or rng.random() >= self._mosaic.prob:
             return self._augment(image, rng)
         others = rng.integers(self._images, size=mosaic.PARTS - 1).tolist()

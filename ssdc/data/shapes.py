@@ -42,7 +42,7 @@ def _record(name: str, seed: list[int]) -> Record:
         box = np.concatenate([corner, corner + sides]).round()[None]
         if np.maximum(geometry.cover(box, boxes).sum(), geometry.cover(boxes, box).max(initial=0)) <= MOST_HIDDEN:
             boxes = np.vstack([boxes, box])
-    labels = tuple(Label(str(rng.choice(list(OUTLINES))), tuple(box)) for box in boxes.tolist())
+    labels = tuple(Label(str(rng.choice(list(OUTLINES))), (x1, y1, x2, y2)) for x1, y1, x2, y2 in boxes.tolist())
     path = Path(f"{name}.png")
     return Record(Picture(path, paint=partial(_paint, labels, seed)), labels, path, Size(SIDE, SIDE))
 

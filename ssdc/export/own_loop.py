@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from ssdc import host
 from ssdc.backends import choose
 from ssdc.backends.mxnet import expressible, multibox
 from ssdc.passes.optimize import embed_input
@@ -23,10 +22,10 @@ def symbol(compiled: Compiled, training: bool) -> Any:
 
 
 def module(compiled: Compiled) -> Any:
-    host.require("torch", "torch")
+    graph, settings = compiled.graph, compiled.settings
+    choose.load("torch", settings.threads)
     from ssdc.backends.torch.module import ModuleWriter
 
-    graph, settings = compiled.graph, compiled.settings
     normalization = settings.network.pretrained.input if settings.network.pretrained else settings.input
     own = starting_weights(graph, settings, [], None)
     embedded, weights = embed_input(graph, own, normalization)

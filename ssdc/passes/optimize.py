@@ -37,7 +37,8 @@ def _run(rewrites: Iterable[Rewrite], graph: Graph, weights: Weights) -> tuple[G
 def embed_input(graph: Graph, weights: Weights, normalization: Input) -> tuple[Graph, Weights]:
     """Make the graph take RGB pixels from 0 to 255, so that no backend has to normalise them."""
     image, *rest = graph
-    steps, added = [image], {}
+    steps = [image]
+    added: Weights = {}
     if normalization.order == "BGR":
         steps.append(Node("data.bgr", Conv(filters=3, kernel=(1, 1), bias=False), (INPUT,), "input.order"))
         added["data.bgr_weight"] = np.eye(3)[::-1].reshape(3, 3, 1, 1)

@@ -79,7 +79,7 @@ def find_disputes(found: Found, truth: Objects, sure: float) -> list[Dispute]:
     support = (agrees * found.scores[:, None]).max(axis=0, initial=0)  # how sure the model is of each label as it is
 
     unlabelled = np.flatnonzero((found.scores >= sure) & ~agrees.any(axis=1))
-    disputes = [_explain(found, row, truth, overlaps[row], support) for row in unlabelled]
+    disputes = [_explain(found, row, truth, overlaps[row], support) for row in unlabelled.tolist()]
     disputes = sorted((each for each in disputes if each.doubt >= LEAST_DOUBT * sure), key=lambda each: -each.doubt)
     return [disputes[place] for place in suppress(found.boxes[[each.detection for each in disputes]], SAME_OBJECT)]
 

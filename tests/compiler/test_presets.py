@@ -10,6 +10,13 @@ from helpers import PRESETS, SHARED, compiled, mxnet, needs, needs_shared
 from ssdc import api
 from ssdc.ir.text import to_text
 
+# The checker's own way of importing MXNet works only beside NumPy 1.
+RUN_WITH_MXNET_LOADED = """
+import runpy, sys, numpy.ma, ssdc.backends.mxnet.library
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
 
 @needs_shared
 @needs("mxnet")
@@ -17,9 +24,8 @@ from ssdc.ir.text import to_text
 def test_classic_presets_agree_with_mxnet_ssd(facts):
     network, side = facts.stem.rsplit("-", 1)
     folder = api.compile(f"network={network}", f"data_shape={side}", "num_classes=20").save()
-    result = subprocess.run(
-        [sys.executable, SHARED / "tools/check_symbol.py", folder, facts], capture_output=True, text=True
-    )
+    command = [sys.executable, "-c", RUN_WITH_MXNET_LOADED, SHARED / "tools/check_symbol.py", folder, facts]
+    result = subprocess.run(command, capture_output=True, text=True)
     assert result.stdout.strip() == "agrees", result.stderr
 
 

@@ -1,4 +1,5 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -56,9 +57,17 @@ def test_mxnet_reads_our_rec(source):
     np.testing.assert_allclose(batch.label[0].asnumpy()[1, 4:12], [2, 6, 1, 0.0125, 0.025, 0.3, 0.5, 1], atol=1e-6)
 
 
+class ArrayOfNumpy1(np.ndarray):
+    """MXNet packs a label with a method that NumPy 2 has renamed."""
+
+    tostring = np.ndarray.tobytes
+
+
 @needs("mxnet")
-def test_we_read_mxnets_rec_and_write_the_same_bytes(source):
+def test_we_read_mxnets_rec_and_write_the_same_bytes(source, monkeypatch):
     mx, label = mxnet(), [2, 5, 0, 0.1, 0.25, 0.5, 0.75]
+    old_numpy = SimpleNamespace(float32=np.float32, asarray=lambda *a, **k: np.asarray(*a, **k).view(ArrayOfNumpy1))
+    monkeypatch.setattr(mx.recordio, "np", old_numpy)
     image = (source / "train/x y.jpg").read_bytes()
     image += bytes(-len(image) % 4) + recordio.MAGIC + b"\xff\xd9"  # the magic number splits a record in two
     Path("d").mkdir()

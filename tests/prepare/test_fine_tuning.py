@@ -127,7 +127,8 @@ def test_scores_of_another_kind_start_afresh_and_the_boxes_stay(caplog):
     caplog.set_level(logging.INFO)
     earlier = save_random_model()
     model, _ = start_from("earlier.safetensors", *write_images_of(("cat", 5, 5, 50, 50)), "loss.conf_loss_type=FOCAL")
-    assert "carried over: none. Reset: cat" in caplog.text
+    assert "Learning cat anew" in caplog.text
+    assert "Kept what" not in caplog.text
     for anchor, rows in find_rows(earlier, OFFSETS).items():
         assert np.array_equal(find_rows(model, OFFSETS)[anchor], rows)
 
@@ -137,7 +138,8 @@ def test_class_rows_carry_over_by_name(caplog):
     earlier = save_random_model()
     boxes = [(name, 5, 5, 50, 50) for name in ("ant", "bee", "dog")]
     model, _ = start_from("earlier.safetensors", *write_images_of(*boxes))
-    assert "carried over: dog. Reset: ant, bee" in caplog.text
+    assert "Kept what the model knows of dog" in caplog.text
+    assert "Learning ant, bee anew" in caplog.text
     for anchor, (background, cat, dog) in find_rows(earlier, LOGITS).items():
         rows = find_rows(model, LOGITS)[anchor]
         assert np.array_equal(rows[[0, 3]], [background, dog])
