@@ -12,8 +12,10 @@ from ssdc.compare.trials import Trial, rank
 from ssdc.config.load import Request, to_stored
 from ssdc.config.schema import spell
 from ssdc.config.settings import Settings
+from ssdc.data.seen import Seen
 from ssdc.diagnostics import SsdcError, listing
 from ssdc.evaluate.history import History, best_epoch, overlay_histories, read_history
+from ssdc.model.file import load_past
 from ssdc.passes.pipeline import compile_network
 
 log = logging.getLogger(__name__)
@@ -45,6 +47,8 @@ def compare(named: Sequence[Path], plot: Path | None, overwrite: bool) -> Compar
     )
     if unlike := [key for key in trials[0].swept if key.startswith(YARDSTICK)]:
         log.warning("These runs differ in %s, so their mAP may not be comparable", listing(unlike))
+    elif len(_find_validation_sets(folders)) > 1:
+        log.warning("These runs were scored on different images, so their mAP may not be comparable")
     if plot:
         with outputs.writing(plot, overwrite) as scratch:
             overlay_histories({trial.folder: histories[trial.folder] for trial in trials[:MOST_CURVES]}, scratch)
@@ -62,6 +66,12 @@ def _find_runs(path: Path) -> list[Path]:
 
 def _is_run(folder: Path) -> bool:
     return all(os.path.isfile(folder / name) for name in (runs.CONFIG, runs.METRICS))
+
+
+def _find_validation_sets(folders: Sequence[Path]) -> set[frozenset[bytes]]:
+    """Equal settings do not mean equal images: another seed holds out others, and a folder may have grown."""
+    pasts = [load_past(folder / runs.LAST) for folder in folders if (folder / runs.LAST).is_file()]
+    return {past.validated for past in pasts if isinstance(past, Seen)}
 
 
 def _measure(settings: Settings, history: History) -> dict[str, Any]:

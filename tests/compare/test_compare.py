@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,8 @@ from typer.testing import CliRunner
 from ssdc import api
 from ssdc.cli.commands import app
 from ssdc.cli.terminal import out
+from ssdc.data.seen import Seen
+from ssdc.model import file
 
 
 def copy_run(name, changes, scores):
@@ -39,6 +42,17 @@ def test_the_figures_are_those_of_the_run(trained):
     (row,) = api.compare(trained.folder).to_json()
     own = {key: value for key, value in trained.to_json().items() if key != "model"}
     assert row == {"run": str(trained.folder), "settings": {}, **own}
+
+
+def test_runs_that_were_scored_on_different_images_get_a_warning(trained, caplog):
+    model = file.load(trained.best)
+    for name, validated in (("a", b"images"), ("b", b"images"), ("c", b"others")):
+        shutil.copytree(trained.folder, name)
+        file.save(replace(model, past=Seen(validated=frozenset([validated]))), Path(name, "last.safetensors"))
+    api.compare("a", "b")
+    assert "different images" not in caplog.text
+    api.compare("a", "c")
+    assert "different images" in caplog.text
 
 
 @pytest.mark.parametrize("line", ["{", "[]", '{"epoch": 1}', '{"epoch": 1, "seconds": "1", "loss": 1}'])
