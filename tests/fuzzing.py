@@ -19,6 +19,7 @@ from pathlib import Path
 import numpy as np
 from data.exports import EXPORTS
 from helpers import write_tree
+from importers.caffe_files import PLAIN, imported, random_caffemodel
 
 from ssdc import api
 from ssdc.backends.mxnet import params
@@ -60,6 +61,12 @@ def import_symbol(path):
     api.import_model(path, None, "data_shape=96", "out=imported", "overwrite=true")
 
 
+def import_caffe(path):
+    """One of the two files is damaged, and the other sound."""
+    sound = {".prototxt": PLAIN, ".caffemodel": random_caffemodel(PLAIN).SerializeToString()}
+    imported(*(sound | {path.suffix: path.read_bytes()}).values())
+
+
 def a_symbol():
     return (api.compile("network=tiny", "data_shape=96", "out=tiny").save() / "deploy-symbol.json").read_bytes()
 
@@ -76,6 +83,8 @@ def targets():
         **{name: (file_name, content.encode(), read_dataset) for name, (file_name, content) in EXPORTS.items()},
         "params": ("a.params", params.pack({"arg:a": np.ones((2, 2)), "aux:b": np.ones(3)}), params.read),
         "symbol": ("a-symbol.json", a_symbol(), import_symbol),
+        "prototxt": ("a.prototxt", PLAIN.encode(), import_caffe),
+        "caffemodel": ("a.caffemodel", random_caffemodel(PLAIN).SerializeToString(), import_caffe),
         "blocks": ("a.yaml", (CONF / "network/resnet18.yaml").read_bytes(), compile_file),
         "variants": ("a.yaml", (CONF / "network/vgg16_reduced.yaml").read_bytes(), compile_file),
     }
