@@ -6,7 +6,7 @@ import re
 import threading
 import warnings
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from types import ModuleType
 
@@ -76,12 +76,9 @@ def environment(**variables: str) -> Iterator[None]:
         os.environ.update(before)
 
 
-@contextmanager
-def ignore_warnings() -> Iterator[None]:
+def ignore_warnings() -> AbstractContextManager[None]:
     """This also takes back the filters that a library adds as it is imported."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        yield
+    return warnings.catch_warnings(action="ignore")
 
 
 @contextmanager

@@ -164,5 +164,5 @@ def _is_signed(path: Path) -> bool:
     try:
         with Image.open(path) as image:
             return bool(image.getexif().get(ExifTags.Base.Software) == SIGNATURE)
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
+    except OSError, SyntaxError, ValueError, Image.DecompressionBombError:
         return False

@@ -11,7 +11,7 @@ from typing import Any
 PARENT = "SSDC_PARENT"
 
 
-def start(arguments: Sequence[str], environment: Mapping[str, str], **streams: Any) -> "subprocess.Popen[str]":
+def start(arguments: Sequence[str], environment: Mapping[str, str], **streams: Any) -> subprocess.Popen[str]:
     environment = {**os.environ, **environment, PARENT: str(os.getpid())}
     # -P keeps a folder called ssdc in the working directory from being imported.
     return subprocess.Popen(
@@ -19,7 +19,7 @@ def start(arguments: Sequence[str], environment: Mapping[str, str], **streams: A
     )
 
 
-def start_worker(code: str, environment: Mapping[str, str], descriptors: Sequence[int]) -> "subprocess.Popen[bytes]":
+def start_worker(code: str, environment: Mapping[str, str], descriptors: Sequence[int]) -> subprocess.Popen[bytes]:
     """Run Python code that imports from where this process does, with pipes for its input and output."""
     environment = {**os.environ, **environment, PARENT: str(os.getpid()), "PYTHONPATH": os.pathsep.join(sys.path)}
     # In a group of its own it does not get the terminal's Ctrl-C, so the parent alone decides how things end.

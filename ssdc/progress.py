@@ -3,9 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
 
-Item = TypeVar("Item")
 Advance = Callable[[int, str], None]  # units just finished, and a short status
 Watcher = Callable[[str, int | None], AbstractContextManager[Advance]]
 
@@ -22,7 +20,7 @@ def task(title: str, total: int | None) -> AbstractContextManager[Advance]:
     return watcher.get()(title, total)
 
 
-def each(title: str, total: int | None, items: Iterable[Item]) -> Iterator[Item]:
+def each[Item](title: str, total: int | None, items: Iterable[Item]) -> Iterator[Item]:
     with task(title, total) as advance:
         for item in items:
             yield item

@@ -1,7 +1,5 @@
 """Check, preview and convert datasets."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Run models."""
 
-from __future__ import annotations
-
 import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

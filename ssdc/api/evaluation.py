@@ -1,7 +1,5 @@
 """Score models, and compare runs."""
 
-from __future__ import annotations
-
 import logging
 from dataclasses import replace
 from pathlib import Path

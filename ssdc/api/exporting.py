@@ -1,7 +1,5 @@
 """Write models for other runtimes."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """Bring in other tools' models."""
 
-from __future__ import annotations
-
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """What works on this machine."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:

@@ -1,7 +1,5 @@
 """From a function's arguments to a request for settings."""
 
-from __future__ import annotations
-
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """Train and sweep."""
 
-from __future__ import annotations
-
 import time
 from typing import TYPE_CHECKING
 

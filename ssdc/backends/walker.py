@@ -1,15 +1,12 @@
 """The one walk over a graph that every backend shares."""
 
 from collections.abc import Mapping
-from typing import Generic, TypeVar
 
 from ssdc.diagnostics import SsdcError
 from ssdc.ir.graph import Graph
 
-Value = TypeVar("Value")
 
-
-class Lowering(Generic[Value]):
+class Lowering[Value]:
     """A backend adds one method for each kind of op: `kind(self, node, op, *inputs)`."""
 
     def __init__(self, graph: Graph) -> None:

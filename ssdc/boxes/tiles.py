@@ -71,13 +71,13 @@ class _Part:
     cut: np.ndarray  # whether each reaches an edge past which the image goes on
 
     @classmethod
-    def of(cls, tile: Tile, found: Found, image: Size) -> "_Part":
+    def of(cls, tile: Tile, found: Found, image: Size) -> _Part:
         found = found[(geometry.sides(found.boxes) >= tile.smallest).any(axis=1)]
         is_inner_edge = np.concatenate([tile.window[:2] > 0, tile.window[2:] < image.xy])
         gaps = (found.boxes - tile.window) * [1, 1, -1, -1] / np.tile(geometry.sides(tile.window), 2)
         return cls(tile, found, ((gaps < NEAR_AN_EDGE) & is_inner_edge).any(axis=1))
 
-    def complete(self, neighbours: Sequence["_Part"]) -> "_Part":
+    def complete(self, neighbours: Sequence[_Part]) -> _Part:
         """The detections that this tile answers for, each cut one grown by the rest of its object."""
         centres, margins = geometry.centres(self.found.boxes), CORE_MARGIN * geometry.sides(self.found.boxes)
         in_core = ((centres + margins >= self.tile.core[:2]) & (centres - margins <= self.tile.core[2:])).all(axis=1)
@@ -100,7 +100,7 @@ class _Part:
         best = (matches * self.found.scores).argmax(axis=1)
         return np.where(matches.any(axis=1)[:, None], self.found.boxes[best], pieces.boxes)
 
-    def loses_to(self, other: "_Part", threshold: float, any_class: bool, loses_ties: bool) -> np.ndarray:
+    def loses_to(self, other: _Part, threshold: float, any_class: bool, loses_ties: bool) -> np.ndarray:
         """Whether each detection is a double of a better one in the other tile, or a piece of it."""
         if not len(self.found) or not len(other.found):
             return np.zeros(len(self.found), bool)

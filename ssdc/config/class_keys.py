@@ -19,7 +19,7 @@ def parse_in_place(dataset: dict[str, Any]) -> None:
         if isinstance(typed := dataset.get(name), str) and typed.lstrip().startswith(("[", "{")):
             try:
                 value = yaml.load(typed, yaml.BaseLoader)
-            except (yaml.YAMLError, RecursionError):
+            except yaml.YAMLError, RecursionError:
                 remedy = f"write it like 'dataset.{name}={example}', with double quotes around a name that has marks"
                 raise SsdcError("config", f"`{typed}` cannot be read", f"dataset.{name}", help=remedy) from None
             dataset[name] = dict(map(_as_pair, value.items())) if isinstance(value, dict) else value

@@ -42,10 +42,10 @@ class Request:
     def given(self) -> dict[str, str]:
         return dict(map(overrides.split, self.words))
 
-    def with_default(self, key: str, value: str) -> "Request":
+    def with_default(self, key: str, value: str) -> Request:
         return self if key in self.given or self.config else replace(self, words=[f"{key}={value}", *self.words])
 
-    def keeping(self, keys: Collection[str]) -> "Request":
+    def keeping(self, keys: Collection[str]) -> Request:
         return replace(self, words=[word for word in self.words if overrides.split(word)[0] in keys])
 
     def alone(self) -> Settings:

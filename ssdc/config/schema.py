@@ -7,11 +7,9 @@ import re
 from collections.abc import Callable, Mapping
 from functools import cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
 from ssdc.diagnostics import SsdcError, suggest
-
-T = TypeVar("T")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,7 +47,7 @@ class Mismatch(Exception):
         self.expected, self.example, self.code = expected, example, code
 
 
-def typed(cls: type[T], values: object, key: str, locate: Callable[[str], str] | None = None) -> T:
+def typed[T](cls: type[T], values: object, key: str, locate: Callable[[str], str] | None = None) -> T:
     """Build `cls` from a mapping. `locate` gives a field's key where that is not `key.field`.
 
     A null unsets a field, a lone value stands for a list of it, and `1/3` is a number.
@@ -134,7 +132,7 @@ def _fields(cls: type) -> dict[str, dataclasses.Field[Any]]:
 
 
 def _without_none(hint: Any) -> Any:
-    if get_origin(hint) in (Union, UnionType):
+    if isinstance(hint, UnionType):
         (hint,) = (option for option in get_args(hint) if option is not NoneType)
     return hint
 
@@ -218,7 +216,7 @@ def _scalar(hint: type, value: Any) -> Any:
                 value = float(numerator) / float(denominator) if slash else float(value)
             if type(value) in (int, float) and math.isfinite(value):
                 return float(value)
-        except (ValueError, ArithmeticError):
+        except ValueError, ArithmeticError:
             pass
         raise Mismatch("a number", 1)
     if hint is int and re.fullmatch(r"-?[0-9]{1,15}(\.0)?", str(value)):

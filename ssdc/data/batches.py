@@ -51,7 +51,9 @@ class BatchMaker:
         self._transform, self._images, self._fetch = Transform(settings, class_weights), images, fetch
 
     def make(self, prepare: Prepare, order: Order) -> Made:
-        pixels, objects = zip(*map(partial(self._sample, order.epoch), order.images, order.places), strict=True)
+        pixels, objects = zip(
+            *map(partial(self._sample, order.epoch), order.images, order.places, strict=True), strict=True
+        )
         by_image = ObjectsByImage(objects)
         return np.stack(pixels), by_image, prepare(by_image)
 

@@ -78,7 +78,7 @@ class ClassLists:
             raise _contradiction(f"where the data's own {own_file} has `{own[number]}`, this list has {instead}")
 
     @cached_property
-    def _own_lists(self) -> "ClassLists":
+    def _own_lists(self) -> ClassLists:
         return ClassLists(self.tree, Descriptions(self.tree, None), None)
 
     def _find(self, label_file: Path, numbered: bool) -> list[Names]:

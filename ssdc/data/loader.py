@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -22,13 +21,12 @@ from ssdc.data.shared_memory import SharedList
 from ssdc.data.workers import Workers
 from ssdc.size import Size
 
-Prepared = TypeVar("Prepared")
 MOST_WORKERS = 24
 TRAY_BYTES_A_PIXEL = 12  # three for the pixel itself, and the rest for targets
 
 
 @dataclass(frozen=True)
-class Batch(Generic[Prepared]):
+class Batch[Prepared]:
     images: np.ndarray
     objects: Sequence[Objects]
     records: list[Record]
@@ -56,7 +54,7 @@ class Loader:
         images_in_a_sample = mosaic.PARTS if self._settings.augment.mosaic else 1
         return images_in_a_sample * max(len(record.labels) for record in self._records)
 
-    def epoch(
+    def epoch[Prepared](
         self, epoch: int, prepare: Callable[[Sequence[Objects]], Prepared], process: int = 0, processes: int = 1
     ) -> Iterator[Batch[Prepared]]:
         """One process's slices of the epoch's batches. The last batch is filled up from the first ones.

@@ -3,15 +3,11 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import TypeVar
 
 from ssdc.diagnostics import StallError
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
-
-def prefetch(
+def prefetch[Job, Result](
     work: Callable[[Job], Result], jobs: Iterable[Job], workers: int, ahead: int = 0, patience: float = 120
 ) -> Iterator[Result]:
     """`map`, in order, with `ahead` results in the making. A result that takes over `patience` seconds is an error."""
@@ -32,7 +28,7 @@ def prefetch(
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _result(future: Future[Result], patience: float) -> Result:
+def _result[Result](future: Future[Result], patience: float) -> Result:
     if not future.done() and wait([future], patience).not_done:
         message = f"a loader worker gave nothing for {patience:g} seconds"
         raise StallError("stalled", message, help="check the disk that holds the images, or raise train.stall_seconds")

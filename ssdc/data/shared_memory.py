@@ -7,11 +7,9 @@ import secrets
 import sys
 import tempfile
 from collections.abc import Iterable
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
-
-Item = TypeVar("Item")
 
 
 class SharedMemory:
@@ -38,7 +36,7 @@ class SharedMemory:
         self.bytes = _map(*state)
 
 
-class SharedList(Generic[Item]):
+class SharedList[Item]:
     """A list that is stored once, however many workers read it."""
 
     def __init__(self, items: Iterable[Item]) -> None:

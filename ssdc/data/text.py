@@ -19,7 +19,7 @@ def number(text: Any) -> float:
     """Takes a decimal comma, and digits grouped the other way. Raises ValueError."""
     try:
         return float(text)
-    except (TypeError, OverflowError):
+    except TypeError, OverflowError:
         raise ValueError(f"`{text}` is not a number") from None
     except ValueError:
         digits = re.sub(r"[\s'’]", "", unicodedata.normalize("NFKC", str(text))).replace("−", "-")
@@ -75,6 +75,6 @@ def size(height: object, width: object) -> Size | None:
     """A stated size, or None where tools left it out or wrote zeros."""
     try:
         stated = Size(int(number(height)), int(number(width)))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return stated if min(stated) > 0 else None

@@ -12,7 +12,7 @@ import traceback
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import IO, Any, Generic, NamedTuple, TypeVar
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,6 @@ from ssdc import processes
 from ssdc.data.shared_memory import SharedMemory
 from ssdc.diagnostics import RunError
 
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 Ask = Callable[..., Any]  # in a worker: call the parent's `answer` with these arguments
 
 SMALLEST_ON_A_TRAY = 4096  # bytes
@@ -46,7 +44,7 @@ class Reply(NamedTuple):
     spans: list[tuple[int, int]]
 
     @classmethod
-    def pack(cls, result: object, tray: np.ndarray) -> "Reply":
+    def pack(cls, result: object, tray: np.ndarray) -> Reply:
         spans: list[tuple[int, int]] = []
 
         def stays_in_pickle(buffer: pickle.PickleBuffer) -> bool:
@@ -63,7 +61,7 @@ class Reply(NamedTuple):
         return pickle.loads(self.pickled, buffers=[tray[start:end].copy() for start, end in self.spans])
 
 
-class Workers(Generic[Job, Result]):
+class Workers[Job, Result]:
     """Threads call this as they would the function itself. The processes end when it is dropped, or ssdc ends."""
 
     def __init__(
@@ -114,7 +112,7 @@ class _Worker:
             _send(job, self._outward)
             while isinstance(message := pickle.load(self._inward), Question):
                 _send(self._answer(*message.arguments), self._outward)
-        except (EOFError, OSError, pickle.UnpicklingError):
+        except EOFError, OSError, pickle.UnpicklingError:
             remedy = "if memory ran out, lower train.workers or train.cache_mb; train.workers=0 needs no worker"
             raise RunError("lost-worker", "a loader worker ended early", help=remedy) from None
         if isinstance(message, Failure):

@@ -5,22 +5,20 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
-Item = TypeVar("Item")
 MOST_BYTES = 128 << 20
 POLL_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
-class Arrival(Generic[Item]):
+class Arrival[Item]:
     number: int
     time: float  # by `time.monotonic`
     size: int
     item: Item
 
 
-class Backlog(Generic[Item]):
+class Backlog[Item]:
     """What has arrived and is not yet taken. When it is full, a live source loses the oldest, and another waits."""
 
     def __init__(self, most_items: int, is_live: bool) -> None:

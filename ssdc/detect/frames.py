@@ -36,7 +36,7 @@ class Decoder:
         self._has_started = False
         self._reformatter = VideoReformatter()
 
-    def decode(self, packet: "av.Packet[av.VideoStream]") -> list[av.VideoFrame]:
+    def decode(self, packet: av.Packet[av.VideoStream]) -> list[av.VideoFrame]:
         self._has_started |= packet.is_keyframe
         try:
             return packet.decode()

@@ -4,11 +4,8 @@ import itertools
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import TypeVar
 
 from ssdc.diagnostics import RunError
-
-Item = TypeVar("Item")
 
 
 class SourceLostError(RunError):
@@ -18,7 +15,7 @@ class SourceLostError(RunError):
 EARLY_ENDS = (GeneratorExit, KeyboardInterrupt, SourceLostError)  # the first is a caller's `break`
 
 
-def until(stop: threading.Event, items: Iterable[Item]) -> Iterator[Item]:
+def until[Item](stop: threading.Event, items: Iterable[Item]) -> Iterator[Item]:
     return itertools.takewhile(lambda _: not stop.is_set(), items)
 
 

@@ -29,7 +29,7 @@ OVER_TCP = {"rtsp_flags": "prefer_tcp"}  # which loses no packets, and passes fi
 
 
 class Parcel(NamedTuple):
-    packet: "av.Packet[av.VideoStream]"
+    packet: av.Packet[av.VideoStream]
     decoder: Decoder
 
 
@@ -77,7 +77,7 @@ class StreamReader:
                 yield next_frame, picture, arrival
                 next_frame += 1
 
-    def _decode(self, packet: "av.Packet[av.VideoStream]", decoder: Decoder) -> list[av.VideoFrame]:
+    def _decode(self, packet: av.Packet[av.VideoStream], decoder: Decoder) -> list[av.VideoFrame]:
         try:
             return decoder.decode(packet)
         except av.FFmpegError as error:

@@ -29,7 +29,7 @@ def read_history(folder: Path) -> History:
             line.keys() >= {"epoch", "seconds", "loss"} and all(map(math.isfinite, line.values())) for line in history
         ):
             return history
-    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError):
+    except ValueError, TypeError, AttributeError, OverflowError, RecursionError:
         pass
     remedy = f"`ssdc train resume={folder}` writes it again"
     raise SsdcError("syntax", "this is not the history of a run", path, help=remedy)

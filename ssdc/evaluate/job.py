@@ -82,7 +82,7 @@ def save(evaluation: Evaluation, dataset: Dataset, output: Output, format: resul
     ids = [record.id for record in evaluation.records if record.id is not None]
     has_ids = format == "coco" and len(set(ids)) == len(evaluation.records)
     names: Sequence[int | str] = ids if has_ids else record_names(evaluation.records)
-    images = map(results.ImageResults, names, evaluation.found)
+    images = map(results.ImageResults, names, evaluation.found, strict=True)
     contents = results.format_files(format, images, evaluation.names, dataset.category_ids)
     contents[FIGURES] = json.dumps(evaluation.to_json(), indent=2)
     with output.staging() as scratch:

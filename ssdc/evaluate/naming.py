@@ -57,5 +57,5 @@ class ImageIndex:
 def _shared_ending(a: Path, b: Path) -> int:
     """How many parts two paths have in common, counted from the file's name."""
     backwards_a, backwards_b = (Path(os.path.abspath(path)).parts[::-1] for path in (a, b))
-    same = map(operator.eq, backwards_a, backwards_b)
+    same = map(operator.eq, backwards_a, backwards_b, strict=False)
     return sum(itertools.takewhile(bool, same))

@@ -49,7 +49,7 @@ class Curve:
     objects: int
 
     @classmethod
-    def of(cls, scores: np.ndarray, outcomes: np.ndarray, objects: int) -> "Curve":
+    def of(cls, scores: np.ndarray, outcomes: np.ndarray, objects: int) -> Curve:
         order = rank(scores)
         order = order[outcomes[order] != NEITHER]
         return cls(scores[order], np.cumsum(outcomes[order]), objects)

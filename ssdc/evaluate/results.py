@@ -36,7 +36,7 @@ def read(path: Path, dataset: Dataset) -> tuple[list[Found], np.ndarray]:
     content = files.read_json(path, limits.LABEL_TABLE_MB)
     try:
         table = _tabulate(content, dataset, path)
-    except (KeyError, TypeError, ValueError, AttributeError):
+    except KeyError, TypeError, ValueError, AttributeError:
         message = "expected a list of {image_id, category_id, bbox: [x, y, w, h], score}"
         raise SsdcError("syntax", message, path, help="write COCO results, or use `ssdc detect --json`") from None
     by_image = np.argsort(table[:, 0], kind="stable")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from ssdc.ir.graph import INPUT, Weights
 from ssdc.ir.ops import BatchNorm, Image, Kind, Op, Shape, ShapeError, Slot
 
 Entry = dict[str, Any]  # of a table in a network file
-Vertex = TypeVar("Vertex")
 
 
 class Unsupported(Exception):
@@ -32,7 +31,7 @@ class Layer:
     name: str
     op: Op
     shape: Shape
-    inputs: tuple["Layer", ...] = field(default=(), repr=False)
+    inputs: tuple[Layer, ...] = field(default=(), repr=False)
     values: Weights = field(default_factory=dict, repr=False)  # by the op's word for each; none without a checkpoint
 
 
@@ -95,7 +94,7 @@ def absorb(layer: Layer, norm: Layer) -> Layer:
     return replace(layer, values=values)
 
 
-def upstream(ends: Iterable[Vertex], inputs_of: Callable[[Vertex], Sequence[Vertex]]) -> list[Vertex]:
+def upstream[Vertex](ends: Iterable[Vertex], inputs_of: Callable[[Vertex], Sequence[Vertex]]) -> list[Vertex]:
     """These and all that they depend on, each after its inputs."""
     ordered, seen = [], set()
     waiting = [(end, False) for end in reversed(list(ends))]

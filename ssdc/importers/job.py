@@ -145,6 +145,6 @@ def _blame(kind: Format, path: Path, checkpoint: Path | None) -> Iterator[None]:
             error.note, error.where = error.where and f"in {error.where}", str(path)
             error.help = f"check the input's size, and that this is a whole {kind.title}"
         raise
-    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, StopIteration):
+    except LookupError, TypeError, ValueError, AttributeError, ArithmeticError, StopIteration:
         remedy = "copy it again from where the model was trained"
         raise SsdcError("syntax", f"the file is not a whole {kind.title}", path, help=remedy) from None

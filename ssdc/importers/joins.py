@@ -1,7 +1,7 @@
 """Trace a tensor that holds all levels back to what each level adds to it."""
 
 from collections.abc import Callable, Collection, Sequence
-from typing import Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 
 class HasInputs(Protocol):
@@ -9,10 +9,9 @@ class HasInputs(Protocol):
     def inputs(self) -> Sequence[Self]: ...
 
 
-Layer = TypeVar("Layer", bound=HasInputs)
-
-
-def find_leaves(start: Layer, kind_of: Callable[[Layer], str], passed_through: Collection[str]) -> list[Layer]:
+def find_leaves[Layer: HasInputs](
+    start: Layer, kind_of: Callable[[Layer], str], passed_through: Collection[str]
+) -> list[Layer]:
     """In order. A join that is met again counts as a leaf, so that a crafted file cannot multiply the work."""
     found, waiting, joins = [], [start], set()
     while waiting:

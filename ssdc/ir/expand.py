@@ -32,7 +32,7 @@ class Reference:
     """A `from`, looked up once every layer exists."""
 
     name: str
-    scope: "Scope"
+    scope: Scope
     key: str
 
 
@@ -48,17 +48,17 @@ class Fields:
     keys: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def at(cls, key: str, values: Mapping[str, Any] | None) -> "Fields":
+    def at(cls, key: str, values: Mapping[str, Any] | None) -> Fields:
         return cls(dict(values or {}), {name: f"{key}.{name}" for name in values or {}})
 
-    def __or__(self, other: "Fields") -> "Fields":
+    def __or__(self, other: Fields) -> Fields:
         return Fields(self.values | other.values, self.keys | other.keys)
 
     def get(self, name: str, hint: Any, default: Any = None) -> Any:
         value = self.values.get(name)
         return default if value is None else convert(hint, value, self.keys[name])
 
-    def without(self, name: str) -> "Fields":
+    def without(self, name: str) -> Fields:
         return Fields({other: value for other, value in self.values.items() if other != name}, self.keys)
 
     def arguments(self) -> dict[str, Any]:

@@ -94,7 +94,7 @@ class Graph:
         self.levels = tuple(levels)
 
     @property
-    def dag(self) -> "nx.DiGraph[str]":
+    def dag(self) -> nx.DiGraph[str]:
         """The wiring. It is built when first asked for, since most passes only walk the nodes."""
         if self._dag is None:
             import networkx as nx  # only now, since it is slow to import

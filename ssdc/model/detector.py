@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from os import PathLike
-from typing import Self, TypeVar, overload
+from typing import Self, overload
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -35,7 +35,6 @@ FAINT = 0.5  # of the model's threshold; a cap that costs only lower scores is n
 USUAL_THRESHOLD = 0.5  # for a model that stores none
 OVERSIZED = 3  # times the side of the training images
 USUAL_SHRINKING = 3  # from those to the input, for a model that does not store their size
-Item = TypeVar("Item")
 AnyImage = str | PathLike[str] | np.ndarray | Image.Image
 Finish = Callable[[list[np.ndarray], float], tuple[Found, bool]]  # one image's outputs and a threshold to detections
 
@@ -98,13 +97,13 @@ class Detector:
         ((_, found),) = self._run([image], lambda measured: measured, threshold, tiles, workers=0)
         return found
 
-    def stream(
+    def stream[Item](
         self, items: Iterable[Item], source: Callable[[Item], MeasuredImage], threshold: float | None = None
     ) -> Iterator[tuple[Item, Found]]:
         """Each item with its detections in pixels. Images are read while the network runs."""
         return self._run(items, source, threshold, None, worker_count(self.settings))
 
-    def _run(
+    def _run[Item](
         self,
         items: Iterable[Item],
         source: Callable[[Item], MeasuredImage],
@@ -127,7 +126,7 @@ class Detector:
                 yield item, merge(laid, parts, view.image_size, detect.nms_threshold, detect.force_suppress)
                 done = []
 
-    def _detect_in(
+    def _detect_in[Item](
         self, jobs: Iterable[tuple[Item, Cutting]], threshold: float | None, workers: int
     ) -> Iterator[tuple[tuple[Item, Cutting], View, Found]]:
         """In batches, which may hold parts of several images."""
@@ -136,7 +135,7 @@ class Detector:
             return job, *job[1].make()
 
         prepared = prefetch(prepare, jobs, workers, BATCH + 1, self.settings.train.stall_seconds)
-        while group := list(itertools.islice(prepared, BATCH)):
+        for group in itertools.batched(prepared, BATCH, strict=False):
             members, pixels, views = zip(*group, strict=True)
             found = self.postprocess(self.predict(np.stack(pixels)), views, threshold)
             yield from zip(members, views, found, strict=True)

@@ -79,7 +79,7 @@ def _tensor(parameter: Parameter, rules: dict[str, Rule], file: Any, source: str
         if (captured := placeholders.capture(pattern, parameter.node.name)) is not None:
             try:
                 module = placeholders.fill(rule.from_, captured)
-            except (KeyError, ValueError):
+            except KeyError, ValueError:
                 raise error(f"the rule `{pattern}` does not capture what `{rule.from_}` needs") from None
             break
     else:

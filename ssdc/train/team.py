@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ssdc import host, processes
 from ssdc.backends.choose import Chosen
@@ -17,7 +17,6 @@ from ssdc.config.settings import Settings
 from ssdc.diagnostics import RunError, SsdcError
 
 SPAWNED = "SSDC_SPAWNED"
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class Team:
         """One process writes the files."""
         return self.rank == 0
 
-    def from_leader(self, make: Callable[[], Value]) -> Value:
+    def from_leader[Value](self, make: Callable[[], Value]) -> Value:
         return self.gather(make() if self.leads else None)[0]
 
 

@@ -1,10 +1,11 @@
 """MXNet itself, imported the one way that works beside NumPy 2."""
 
 import os
-import warnings
 from typing import Any
 
 import numpy as np
+
+from ssdc import host
 
 # Importing MXNet 1.9 copies these names from NumPy 1 into `mxnet.numpy`, which ssdc does not use.
 GONE_FROM_NUMPY = (
@@ -19,7 +20,7 @@ def _import_mxnet() -> Any:
     lent = [name for name in GONE_FROM_NUMPY if name not in vars(np)]
     vars(np).update(dict.fromkeys(lent))
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with host.ignore_warnings():
             import mxnet
     finally:
         for name in lent:

@@ -28,7 +28,7 @@ def read(path: Path) -> Weights:
         arrays = [_array(file) for _ in range(count)]
         names = [file.read(*_take(file, "Q")).decode() for _ in range(*_take(file, "Q"))]
         return {name.split(":", 1)[-1]: array for name, array in zip(names, arrays, strict=True)}
-    except (struct.error, ValueError, IndexError, OverflowError):
+    except struct.error, ValueError, IndexError, OverflowError:
         message = "the file is cut off, damaged or not an MXNet checkpoint"
         raise SsdcError("bad-model", message, path, help="copy it again") from None
 

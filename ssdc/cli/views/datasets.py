@@ -1,7 +1,5 @@
 """The results of `data`."""
 
-from __future__ import annotations
-
 from ssdc.cli.terminal import print_table, say
 from ssdc.cli.views.figures import Facts, spell_pair
 from ssdc.diagnostics import count

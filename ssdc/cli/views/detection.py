@@ -1,7 +1,5 @@
 """The results of `detect` and `bench`."""
 
-from __future__ import annotations
-
 import json
 import sys
 import textwrap

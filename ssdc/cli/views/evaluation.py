@@ -1,7 +1,5 @@
 """The results of `eval`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from rich.columns import Columns

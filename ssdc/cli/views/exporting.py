@@ -1,7 +1,5 @@
 """The results of `export`."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from ssdc.cli.terminal import say

@@ -1,7 +1,5 @@
 """The result of `label`."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from ssdc.cli.terminal import say

@@ -1,7 +1,5 @@
 """The results of `compile` and `inspect`."""
 
-from __future__ import annotations
-
 from ssdc.cli.terminal import print_table, say
 from ssdc.cli.views.figures import Facts, shorten, spell_pair, spell_ratio
 from ssdc.config.schema import spell

@@ -1,7 +1,5 @@
 """Tables of runs: the results of `--multirun` and of `compare`."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 from ssdc.cli.terminal import print_table, say

@@ -80,7 +80,7 @@ def _read_json(entry: Entry, reading: Reading) -> None:
                 entry.labels += coco.labels_of(annotation, {})
             except ValueError as error:
                 reading.lose_box(entry, f"object {position}", error)
-    except (AttributeError, TypeError):
+    except AttributeError, TypeError:
         reading.lose_entry(entry, "the file is not one image's COCO annotations")
 
 

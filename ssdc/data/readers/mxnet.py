@@ -55,7 +55,7 @@ class RecReader(TableReader):
             entries.append(Entry(path, first_class=0, picture=Picture(path, offset)))
             try:
                 _add_labels(entries[-1], recordio.unpack(payload)[1], place, reading)
-            except (ValueError, struct.error):
+            except ValueError, struct.error:
                 message = f"{place} has no detection labels"
                 raise SsdcError("syntax", message, path, help="pack it with im2rec's --pack-label") from None
         return entries

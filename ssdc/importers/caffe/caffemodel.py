@@ -58,7 +58,7 @@ class Caffemodel:
             else:
                 numbers = np.frombuffer(b"".join(blob.data), "<f4")
             return numbers.reshape(shape).astype(np.float32, copy=False)
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise self._damage_error() from None
 
     def _damage_error(self) -> SsdcError:

@@ -26,7 +26,7 @@ class Blob:
     """One top of a layer. A layer that works in place makes a new one."""
 
     layer: Message = field(repr=False)
-    inputs: list["Blob"] = field(repr=False)
+    inputs: list[Blob] = field(repr=False)
     index: int = 0  # among the layer's tops
     unknown_field: str = ""
 

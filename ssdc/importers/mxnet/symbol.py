@@ -17,7 +17,7 @@ class Operator:
     op: str
     name: str
     attributes: dict[str, str] = field(repr=False)
-    inputs: list["Operator"] = field(repr=False)
+    inputs: list[Operator] = field(repr=False)
 
     def numbers(self, key: str, *default: float) -> tuple[float, ...]:
         """Takes `(0.1)`, `[3, 3]` and Python 2's `(3L, 3L)` alike."""

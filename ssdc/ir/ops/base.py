@@ -92,8 +92,8 @@ class Op:
         if len(reaches) == 1:
             return reaches[0]
         finest = max(range(len(shapes)), key=lambda index: shapes[index].size.area)
-        field = tuple(map(max, *(reach.field for reach in reaches)))
-        sharp_field = tuple(map(max, *(reach.sharp_field for reach in reaches)))
+        field = tuple(map(max, *(reach.field for reach in reaches), strict=True))
+        sharp_field = tuple(map(max, *(reach.sharp_field for reach in reaches), strict=True))
         return Reach(reaches[finest].stride, field, sharp_field)
 
     def macs(self, source: Shape, result: Shape) -> int:

@@ -91,5 +91,5 @@ class Scale(Op):
 
 def _see_all(shape: Shape, before: Reach) -> Reach:
     whole = (cells * stride for cells, stride in zip(shape.size, before.stride, strict=True))
-    field = tuple(map(max, before.field, whole))
+    field = tuple(map(max, before.field, whole, strict=True))
     return Reach(before.stride, field, sharp_field=field)

@@ -89,7 +89,7 @@ def _read_csv(path: Path) -> Regions:
             own = regions.setdefault(row["filename"].strip(), [])
             if shape:
                 own.append({"shape_attributes": shape, "region_attributes": attributes})
-    except (csv.Error, ValueError, RecursionError):
+    except csv.Error, ValueError, RecursionError:
         message = f"row {rows.line_num} does not hold a region's shape and attributes"
         raise SsdcError("syntax", message, path, help="export it again") from None
     return regions
