@@ -26,7 +26,7 @@ MXNETS_LIBRARIES = {  # a pattern for those that the system may lack, and what t
     r"lib(cu|nccl|nv)\w*\.so": "install CUDA 11.2, cuDNN and NCCL for this build of MXNet, go back to the "
     "CPU build with `pip install --force-reinstall --no-deps mxnet==1.9.1`, or use backend=torch",
 }
-FOR_A_GPU = "install a CUDA build of PyTorch or MXNet (see docs/installing.md), or use device=cpu"
+FOR_A_GPU = "a GPU needs its driver and a CUDA build of PyTorch or MXNet (see docs/installing.md); or use device=cpu"
 
 
 class Chosen(NamedTuple):

@@ -56,7 +56,7 @@ def _choose_scale(survey: Survey, small_object: float) -> tuple[float, str]:
     if max(for_small_objects, cheap) >= 1:
         return 1, f"all the pixels that the images have, about {image}"
     if cheap > for_small_objects:
-        return cheap, "the objects are large, so a small input serves"
+        return cheap, "the objects need no more pixels than this"
     return for_small_objects, f"so that the small objects are about {small_object:g} pixels long"
 
 
