@@ -14,7 +14,7 @@ from ssdc.prepare.plan import Plan
 from ssdc.prepare.survey import Survey
 
 WORTH_CACHING = 0.8  # of the network's MACs
-STEM_MACS = 6e13
+STEM_MACS = 1.2e14
 STEM_MACS_A_CORE_MINUTE = 1e12  # about half of what a core does in float32, which leaves the other half to learning
 GAIN_FROM_BFLOAT16 = 2
 MOST_VIEWS = 12  # for each input that covers an image

@@ -162,7 +162,7 @@ def views(images, *words):
 
 
 def test_a_frozen_transformer_sees_whole_inputs_in_as_many_views_as_time_and_room_allow():
-    assert views(20) == 12 > views(400) > views(400, "train.minutes=5", "threads=2") >= views(5000) == 1
+    assert views(20) == 12 > views(1000) > views(1000, "train.minutes=5", "threads=2") >= views(10_000) == 1
     assert views(20, "train.features_mb=200") < 12
     assert views(20, "augment.views=0") == 0
     assert planned(dataset((900, 1200), 60, 200)).augment.views is None
