@@ -27,29 +27,25 @@ def busy_program():
         program.wait()
 
 
-def time_a_step(trainer):
+def time_a_step(backend, threads):
     """In milliseconds, after an epoch to settle in."""
+    os.environ.pop("OMP_NUM_THREADS", None)  # it would fix the number of threads
+    trainer = trainer_for(*WORDS, f"backend={backend}", f"threads={threads}")
     trainer.train_epoch(1)
     start = time.perf_counter()
     trainer.train_epoch(2)
     return 1000 * (time.perf_counter() - start) / STEPS
 
 
-def time_steps(backend):
-    os.environ.pop("OMP_NUM_THREADS", None)  # it would fix the number of threads
-    yielding, fixed = (trainer_for(*WORDS, f"backend={backend}", f"threads={threads}") for threads in ("null", THREADS))
-    alone = time_a_step(yielding)
-    with busy_program():
-        return {"alone": alone, "yielding": time_a_step(yielding), "fixed": time_a_step(fixed)}
-
-
 def measure(places):
     for backend in ("mxnet", "torch"):
-        times = module("contention", backend).json()
+        alone = module("contention", backend, "null").json()
+        with busy_program():  # it starts here, since training counts its own children as itself
+            yielding, fixed = (module("contention", backend, threads).json() for threads in ("null", THREADS))
         what = f"A step on {backend} beside a busy program"
-        yield compared(f"{what}, against threads={THREADS}", times["yielding"], times["fixed"], "ms")
-        yield compared(f"{what}, against alone", times["yielding"], times["alone"], "ms")
+        yield compared(f"{what}, against threads={THREADS}", yielding, fixed, "ms")
+        yield compared(f"{what}, against alone", yielding, alone, "ms")
 
 
 if __name__ == "__main__":
-    print(json.dumps(time_steps(sys.argv[1])))
+    print(json.dumps(time_a_step(*sys.argv[1:])))

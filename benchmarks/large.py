@@ -9,7 +9,7 @@ from benchmarks.generated import coco_folder
 from benchmarks.measuring import SSDC, Row, module, run
 from ssdc import api
 
-FIRST_STEPS = ("train.iterations=20", "overwrite=true")
+FIRST_STEPS = ("train.iterations=20", "backend=torch", "overwrite=true")
 SIZE = (240, 320)
 
 
@@ -18,7 +18,8 @@ def list_jobs(out):
     many_images = f"dataset.root={coco_folder(out / 'many-images', 20_000, size=SIZE)}"
     classes = coco_folder(out / "many-classes", 400, classes=200, size=SIZE)
     huge = coco_folder(out / "huge", 1, size=(10_000, 10_000)) / "images"
-    model, photos = out / "many-classes-run/last.safetensors", classes / "images"
+    photos = coco_folder(out / "unseen", 400, size=(300, 400)) / "images"
+    model = out / "many-classes-run/last.safetensors"
 
     def training(data, folder, *words):
         words = (data, *FIRST_STEPS, f"out={out / folder}", *words)
@@ -26,7 +27,7 @@ def list_jobs(out):
 
     return {
         "The plan for 20,000 images": (["inspect", many_images], lambda: api.inspect(many_images).to_json()),
-        "20 steps on them, scoring 400": training(many_images, "many-images-run", "dataset.holdout=0.02"),
+        "20 steps on them": training(many_images, "many-images-run", "dataset.holdout=0"),
         "20 steps on 200 classes": training(f"dataset.root={classes}", "many-classes-run"),
         "A report on 200 classes": (
             ["eval", model, "--report", out / "report.html", "overwrite=true"],
